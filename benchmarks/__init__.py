@@ -1,0 +1,5 @@
+"""Measuring `.tflite` files where they will run, and choosing among them."""
+
+from benchmarks.files import benchmark
+
+__all__ = ["benchmark"]

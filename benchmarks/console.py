@@ -1,0 +1,27 @@
+"""The `edge-catalogue` script: the same commands under one name."""
+
+import importlib
+import sys
+
+from catalogue import cli
+from catalogue.runtime.errors import suggest
+
+COMMANDS = {
+    "list": "catalogue.__main__",
+    "train": "catalogue.train",
+    "export": "export.__main__",
+    "benchmark": "benchmarks.__main__",
+}
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    name = {"benchmarks": "benchmark"}.get(name, name)
+    if name in COMMANDS:
+        cli.run(importlib.import_module(COMMANDS[name]).command, f"edge-catalogue {name}", arguments)
+    if name not in ("--help", "-h"):
+        print(f"Error: There is no command {name!r}. {suggest(name, COMMANDS)}", file=sys.stderr)
+        sys.exit(2)
+    print("Usage: edge-catalogue COMMAND [--help]\n")
+    for name, module in COMMANDS.items():
+        print(f"  {name:<10} {importlib.import_module(module).command.__doc__.splitlines()[0]}")

@@ -1,0 +1,48 @@
+"""The interface of a device, and their registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from catalogue.runtime.errors import InputError, suggest
+from catalogue.runtime.samples import Samples
+
+
+class Job(NamedTuple):
+    path: Path
+    samples: Samples
+
+
+class Device:
+    timed = True  # it gives latencies
+    target = "litert"  # the export target whose files it runs
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    def check(self) -> None:
+        """Raise now if measuring would fail later."""
+
+    def measure(self, jobs: Sequence[Job], threads: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield (a job's index, some of its figures) as they become known.
+
+        The figures are `accuracy`, `balanced_accuracy`, `latency_us`, `load_ms`, `ram_bytes` and `machine`.
+        """
+        raise NotImplementedError
+
+
+_devices: dict[str, type[Device]] = {}
+
+
+def device(scheme: str) -> Callable[[type[Device]], type[Device]]:
+    """Register a device for the addresses `scheme` and `scheme://...`."""
+    return lambda kind: _devices.setdefault(scheme, kind)
+
+
+def open_device(address: str) -> Device:
+    scheme = address.partition("://")[0]
+    if scheme not in _devices:
+        raise InputError(f"There is no device {address!r}. {suggest(scheme, _devices)}")
+    return _devices[scheme](address)

@@ -1,0 +1,1 @@
+"""Files -> `Dataset`: one reader a format, and one module for each kind of data."""

@@ -1,0 +1,40 @@
+"""Images: pixels from 0 to 255, [height, width, channels]."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from catalogue.data.kind import Inputs, Kind
+from catalogue.runtime.samples import Encoder, Samples
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SHIFT = 1 / 14  # of a side, at strength 1
+
+
+class Images(Kind):
+    name = "images"
+    candidates = ("mlp", "cnn_quick", "cnn_nano", "cnn_tiny")
+
+    def augment(self, inputs: Inputs, strength: float, random: np.random.Generator) -> Inputs:
+        """Random shifts. No flips: they would turn a b into a d, or a left arrow into a right one."""
+        x = inputs["x"]
+        count, height, width, _ = x.shape
+        reach = np.array([height, width]) * SHIFT * strength
+        rows, columns = np.ceil(reach).astype(int)
+        padded = np.pad(x, [(0, 0), (rows, rows), (columns, columns), (0, 0)], mode="edge")
+        top, left = (np.rint(random.uniform(-reach, reach, (count, 2))).astype(int) + [rows, columns]).T
+        return {"x": sliding_window_view(padded, x.shape[1:], (1, 2, 3))[np.arange(count), top, left, 0]}
+
+    def preview(self, axes: Axes, sample: Samples, encoder: Encoder) -> None:
+        pixels = sample.arrays["x"][0].astype(np.uint8)
+        axes.imshow(
+            pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0], cmap="gray", vmin=0, vmax=255
+        )
+
+
+IMAGES = Images()

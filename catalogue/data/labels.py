@@ -1,0 +1,52 @@
+"""Labels as people write them -> class names and indices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from catalogue.runtime import cells
+from catalogue.runtime.errors import InputError
+
+MAX_CLASSES = 1000
+
+
+def natural(name: str) -> tuple[float, list[str]]:
+    """Sorts -1 before 1, and 2 before 10."""
+    value = float(name) if re.fullmatch(r"[-+]?\d+(\.\d+)?", name) else np.inf
+    return value, [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
+def index_labels(values: Iterable[object], where: str) -> tuple[np.ndarray, list[str]]:
+    """Each value's class index (-1 for a blank), and the classes under their commonest spellings."""
+    codes, distinct = pd.factorize(
+        values if isinstance(values, pd.Series | np.ndarray) else pd.Series(list(values))
+    )
+    spellings = (
+        pd.Series(distinct).astype("string").str.strip().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    )
+    keys = cells.categories(spellings)
+    count, labelled = keys.nunique(), int((codes >= 0).sum())
+    numeric = keys.str.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?").all()
+    fractional = keys.str.contains("[.,]").any()
+    if numeric and count > 10 and (count > labelled / 4 or (fractional and count > 20)):
+        raise InputError(
+            f"{where} looks continuous: {count:,} different numbers in {labelled:,} samples. "
+            "Models here choose among classes: group the values into a few ranges, or use another label."
+        )
+    if count < 2:
+        found = f"only one class, {spellings[0]!r}" if count else "no labels"
+        raise InputError(f"{where} has {found}. Add samples of at least two classes.")
+    if count > MAX_CLASSES or (count > 20 and count > labelled / 2):
+        raise InputError(
+            f"{where} has {count:,} classes in {labelled:,} samples. The limit is {MAX_CLASSES:,}, "
+            "with a few samples each: merge classes, or use another label."
+        )
+    commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    names = spellings.iloc[commonest].groupby(keys.iloc[commonest]).first()
+    order = sorted(names.index, key=natural)
+    indices = np.append(pd.Index(order).get_indexer(keys), -1)[codes]
+    return indices.astype(np.int32), names[order].tolist()

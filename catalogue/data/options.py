@@ -1,0 +1,63 @@
+"""The DATA options of the commands. Light to import, for --help."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from catalogue.runtime.errors import InputError
+
+MAX_IMAGE_SIZE = 1024
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Where the data is, and how to read it.
+
+    Args:
+        data: A file or folder, or mnist, fashion-mnist, digits or social (default: mnist; offline, digits).
+        label: The column to predict.
+        ignore: A column to leave out; may be repeated.
+        group: A column, such as the subject, whose rows must stay on one side of the split.
+        time: The time column, which makes a table a set of recordings.
+        window: Rows in one window of a recording.
+        recording: The column that names each recording.
+        image_size: Stretch images to N x N pixels (default: their own size, up to 128).
+        fold: K/N: test on the Kth of N folds, counting from 1.
+    """
+
+    data: str | None = None
+    label: str | None = None
+    ignore: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    window: int | None = None
+    recording: str | None = None
+    image_size: int | None = None
+    fold: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.time is None) != (self.window is None) or (self.recording and not self.time):
+            raise InputError("Recordings need both --time COLUMN and --window N.")
+        if self.window is not None and self.window < 2:
+            raise InputError("--window must be 2 or more.")
+        if self.image_size is not None and not 4 <= self.image_size <= MAX_IMAGE_SIZE:
+            raise InputError(f"--image-size must be from 4 to {MAX_IMAGE_SIZE}.")
+        self.folds()
+
+    def folds(self) -> tuple[int, int] | None:
+        """(K, N) of --fold."""
+        if self.fold is None:
+            return None
+        match = re.fullmatch(r"(\d+)/(\d+)", self.fold)
+        if not match or not 1 <= int(match[1]) <= int(match[2]) or int(match[2]) < 2:
+            raise InputError(f"--fold takes K/N with K from 1 to N, such as 2/5, not {self.fold!r}.")
+        return int(match[1]), int(match[2])
+
+    def allow(self, what: str, *names: str) -> None:
+        """Refuse the options that mean nothing for this data, since ignoring --group would leak."""
+        for name, value in vars(self).items():
+            if value and name not in ("data", "fold", *names):
+                raise InputError(
+                    f"--{name.replace('_', '-')} does not apply to {self.data} ({what}). Leave it out."
+                )

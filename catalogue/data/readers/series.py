@@ -1,0 +1,60 @@
+"""UEA/UCR `.ts` files: one file, or a `_TRAIN` and `_TEST` pair."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from catalogue.data.dataset import Dataset
+from catalogue.data.loading import reader
+from catalogue.data.options import DataOptions
+from catalogue.data.readers.arrays import assemble
+from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.samples import Encoder
+from catalogue.runtime.series import read_ts, stack
+
+
+def _files(path: Path) -> list[Path]:
+    """The `.ts` files in a folder, or a file together with its other half."""
+
+    def name(file: Path) -> str:
+        return re.sub(r"_(train|test)$", "", file.stem.lower())
+
+    files = [
+        file
+        for file in sorted((path if path.is_dir() else path.parent).glob("[!.]*"))
+        if file.suffix.lower() == ".ts"
+    ]
+    return (
+        files
+        if path.is_dir()
+        else [file for file in files if name(file) == name(path) and path.suffix == file.suffix]
+    )
+
+
+@reader(lambda path: bool(_files(path)))
+def read_series(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+    files = _files(path)
+    parts = {
+        "test" if file.stem.lower().endswith("_test") and len(files) > 1 else "train": file for file in files
+    }
+    if len(parts) < len(files):
+        raise InputError(
+            f"{path} holds several sets: {listed(file.name for file in files)}. Name one of the files."
+        )
+    read = {part: read_ts(file) for part, file in parts.items()}
+    lengths = [len(channel) for series in read["train"][0] for channel in series]
+    length = encoder["shape"][0] if encoder else int(np.percentile(lengths, 90))
+    arrays = {}
+    for part, (series, labels) in read.items():
+        if not labels:
+            raise InputError(
+                f"{parts[part]} has no labels. It needs '@classLabel true' and a label after each series."
+            )
+        arrays |= {f"x_{part}": stack(series, length), f"y_{part}": np.array(labels)}
+    dataset = assemble(arrays, options, encoder, series=True)
+    if min(lengths) < max(lengths):
+        dataset.notes.append(f"Series of {min(lengths)} to {max(lengths)} steps are stretched to {length}.")
+    return dataset

@@ -1,0 +1,149 @@
+"""Training, validation and test samples. The split is stratified and fixed: no --seed changes it."""
+
+from __future__ import annotations
+
+import hashlib
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from catalogue.data.options import DataOptions
+from catalogue.runtime import cells
+from catalogue.runtime.errors import InputError, listed
+
+PARTS = ("train", "val", "test")
+SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
+    ("val", "valid", "validation", "dev"), "val"
+)
+TEST_FOLDS = 5
+VAL_FOLDS = 6
+MAX_VAL = 5000
+FEW_GROUPS = 500  # up to here, groups are balanced by their contents, which is slow
+
+
+def duplicates(rows: Iterable[np.ndarray]) -> np.ndarray:
+    """A number for each row, shared by exact copies."""
+    digests = [hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in rows]
+    return pd.factorize(np.array(digests, object))[0]
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Groups such that samples which share a number in either array are together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offset = first.max() + 1
+    links = coo_array((np.ones(len(first)), (first, second + offset)), shape=(offset + second.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][first]
+
+
+def given_in(table: pd.DataFrame) -> np.ndarray | None:
+    """The parts named by a table's `split` column, if it has one; "" where blank."""
+    if "split" not in table or table["split"].isna().all():
+        return None
+    parts = cells.categories(table["split"]).map(SPELLINGS)
+    unknown = parts.isna() & table["split"].notna()
+    if unknown.any():
+        raise cells.fail(
+            table, table["split"], unknown, "is not train, val or test. Correct it, or --ignore split."
+        )
+    return parts.fillna("").to_numpy(str)
+
+
+def split(
+    labels: np.ndarray,
+    classes: list[str],
+    options: DataOptions,
+    notes: list[str],
+    *,
+    groups: np.ndarray | None = None,
+    copies: np.ndarray | None = None,
+    given: np.ndarray | None = None,
+) -> dict[str, np.ndarray]:
+    """Indices for each part. Unlabelled samples are in none.
+
+    Args:
+        groups: Samples that share a number stay in one part.
+        copies: The same for exact duplicates.
+        given: Each sample's part, where the user chose. Parts that are missing come out of `train`.
+    """
+    units = copies if groups is None else groups if copies is None else joined(groups, copies)
+    units = np.arange(len(labels)) if units is None else units
+    fold = options.folds()
+    if given is None:
+        given = np.full(len(labels), "train")
+    elif not (given == "train").any():
+        given = np.where(given == "", "train", given)
+    parts = {part: np.flatnonzero((given == part) & (labels >= 0)) for part in PARTS}
+    if unused := int(((given == "") & (labels >= 0)).sum()):
+        notes.append(f"{unused:,} labelled samples have a blank split, so their labels are not used.")
+    for what, numbers in (("exact copies of", copies), ("in the same group as", groups)):
+        held_out = np.concatenate([parts["val"], parts["test"]])
+        if numbers is not None and (shared := np.isin(numbers[held_out], numbers[parts["train"]]).sum()):
+            notes.append(f"Your split is kept, but {shared:,} held-out samples are {what} training samples.")
+    if fold and len(parts["test"]):
+        notes.append("--fold replaces the split that came with the data.")
+        parts = {
+            "train": np.sort(np.concatenate(list(parts.values()))),
+            "val": np.arange(0),
+            "test": np.arange(0),
+        }
+
+    if not len(parts["test"]):
+        parts["train"], parts["test"] = _hold_out(parts["train"], labels, units, options, TEST_FOLDS, fold)
+    if not len(parts["val"]):
+        folds = max(VAL_FOLDS, round(len(parts["train"]) / MAX_VAL))
+        parts["train"], parts["val"] = _hold_out(parts["train"], labels, units, options, folds)
+    trained = np.unique(labels[parts["train"]])
+    if len(trained) < 2:
+        raise InputError(
+            f"{options.data}: the training part has fewer than two classes. Add samples or groups."
+        )
+    for part in ("train", "test"):
+        if missing := [
+            classes[label] for label in np.setdiff1d(np.arange(len(classes)), labels[parts[part]])
+        ]:
+            notes.append(f"No {part} samples of {listed(missing)}: add more samples, or groups, of each.")
+    return parts
+
+
+def _hold_out(
+    indices: np.ndarray,
+    labels: np.ndarray,
+    units: np.ndarray,
+    options: DataOptions,
+    folds: int,
+    fold: tuple[int, int] | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """(the rest, one fold): the fold asked for, or else the first that takes no class away whole."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    y = labels[indices]
+    _, first, unit = np.unique(units[indices], return_index=True, return_inverse=True)
+    grouped = len(first) <= FEW_GROUPS and len(first) < len(indices)
+    most = min(len(first), np.bincount(y if grouped else y[first]).max(initial=0))
+    folds = fold[1] if fold else min(folds, most)
+    if not 2 <= folds <= most:
+        raise InputError(
+            f"{options.data}: {len(first)} distinct samples or groups are too few to split into training, "
+            f"validation and test parts{f' over {folds} folds' if fold else ''}. Add more."
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about rare classes, which get a note of ours
+        if grouped:
+            cuts = StratifiedGroupKFold(folds, shuffle=True, random_state=0).split(y, y, unit)
+            masks = [np.isin(np.arange(len(y)), held) for _, held in cuts]
+        else:
+            cuts = StratifiedKFold(folds, shuffle=True, random_state=0).split(first, y[first])
+            masks = [np.isin(unit, held) for _, held in cuts]
+    if fold:
+        held = masks[fold[0] - 1]
+    else:
+        held = max(masks, key=lambda mask: (mask.any(), len(np.unique(y[~mask])), len(np.unique(y[mask]))))
+    if not held.any():
+        raise InputError(
+            f"{options.data}: fold {options.fold} is empty, as the groups are too few. Use fewer folds."
+        )
+    return indices[~held], indices[held]

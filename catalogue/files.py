@@ -1,0 +1,98 @@
+"""Files that are whole or absent, and folders that one command uses at a time."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from catalogue.runtime.errors import InputError, WorkError, reading
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a hidden path to write a file or folder to, which then takes the place of `path`."""
+    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    try:
+        yield draft
+        for written in [draft, *draft.rglob("*")]:
+            if written.is_file():
+                with written.open("rb+") as file:
+                    os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder for writing, and clear away the drafts of a command that was killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise WorkError(
+            f"Another command is working in {folder}. Wait for it, or use another folder."
+        ) from None
+    try:
+        for draft in folder.glob(".draft-*"):
+            _remove(draft)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
+    """Hold an output folder that is new, or that this very request began; `name` is the file that tells."""
+    record = folder / name
+    if folder.is_file() or (not record.exists() and any(folder.glob("[!.]*"))):
+        raise InputError(f"{folder} already holds other files. Give --out a new or empty folder.")
+    with locked(folder):
+        wanted = json.loads(json.dumps(request))
+        if not record.exists():
+            write_json(record, wanted)
+        elif (found := read_json(record)) != wanted:
+            changes = [
+                f"{key} was {found.get(key)}, now {new}"
+                for key, new in wanted.items()
+                if found.get(key) != new
+            ]
+            raise InputError(
+                f"{folder} holds work with other settings ({'; '.join(changes)}). Give another --out, or delete it."
+            )
+        yield
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    with reading(
+        path, "It is damaged: restore it, or delete the folder and repeat the command that made it."
+    ):
+        return json.loads(path.read_text(encoding="utf-8"))
+
+
+def cache_folder() -> Path:
+    from pooch import os_cache
+
+    return Path(os.environ.get("CATALOGUE_CACHE") or os_cache("edge-catalogue")).expanduser()
+
+
+def offline() -> bool:
+    return os.environ.get("CATALOGUE_OFFLINE", "0") not in ("", "0")

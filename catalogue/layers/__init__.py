@@ -1,0 +1,7 @@
+"""Our own Keras layers. They use `keras.ops` alone; importing them imports Keras."""
+
+from catalogue.layers.graph import GCNLayer, GraphReadout, GridGraph, SwapAxes
+from catalogue.layers.statistics import WindowStatistics
+from catalogue.runtime.adjacency import normalised_adjacency
+
+__all__ = ["GCNLayer", "GraphReadout", "GridGraph", "SwapAxes", "WindowStatistics", "normalised_adjacency"]

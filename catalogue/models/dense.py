@@ -1,0 +1,71 @@
+"""Fully connected networks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from catalogue.backend import keras
+from catalogue.models.blocks import dense_stack, flatten, weights
+from catalogue.registry import register
+from catalogue.task import Task
+from catalogue.training.recipes import Tuning
+
+FLAT = ("images", "tables", "recordings")
+
+
+def tuned(images: Tuning) -> dict[str, Tuning]:
+    rows = Tuning(epochs=10, min_steps=600, lr=images.lr)
+    return {"images": images, "tables": rows, "recordings": replace(rows, augment=1)}
+
+
+def dense(
+    task: Task, widths: tuple[int, ...], dropout: float, batch_norm: bool, l2: float, initializer: str
+) -> keras.Model:
+    inputs, x = task.inputs()
+    x = dense_stack(flatten(x), widths, dropout, batch_norm, **weights(initializer, l2))
+    return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
+
+
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=6, lr=0.01, label_smoothing=0)))
+def logistic(task: Task, l2: float = 0.0, initializer: str = "glorot_uniform") -> keras.Model:
+    """Logistic regression: the baseline that every network must beat."""
+    return dense(task, (), 0.0, False, l2, initializer)
+
+
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.007)))
+def mlp(
+    task: Task,
+    widths: tuple[int, ...] = (128,),
+    dropout: float = 0.0,
+    batch_norm: bool = False,
+    l2: float = 0.0,
+    initializer: str = "glorot_uniform",
+) -> keras.Model:
+    """One hidden layer of 128 units."""
+    return dense(task, widths, dropout, batch_norm, l2, initializer)
+
+
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=4, lr=0.005)))
+def mlp_deep(
+    task: Task,
+    widths: tuple[int, ...] = (256, 128, 64),
+    dropout: float = 0.0,
+    batch_norm: bool = False,
+    l2: float = 0.0,
+    initializer: str = "glorot_uniform",
+) -> keras.Model:
+    """Hidden layers of 256, 128 and 64 units."""
+    return dense(task, widths, dropout, batch_norm, l2, initializer)
+
+
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.003)))
+def fnn(
+    task: Task,
+    widths: tuple[int, ...] = (512, 256),
+    dropout: float = 0.0,
+    batch_norm: bool = False,
+    l2: float = 0.0,
+    initializer: str = "glorot_uniform",
+) -> keras.Model:
+    """Hidden layers of 512 and 256 units."""
+    return dense(task, widths, dropout, batch_norm, l2, initializer)

@@ -1,0 +1,152 @@
+"""Builders by name. A builder's keyword parameters are its options."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from catalogue.backend import keras
+from catalogue.runtime.errors import InputError, WorkError, suggest
+from catalogue.task import KINDS, Task
+from catalogue.training.recipes import Tuning
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Builder:
+    name: str
+    function: Callable[..., Any]
+    takes: tuple[str, ...]
+    tuned: Tuning | Mapping[str, Tuning]
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {
+            option.name: option.default
+            for option in list(inspect.signature(self.function).parameters.values())[1:]
+        }
+
+    def tuning(self, kind: str) -> Tuning:
+        return self.tuned if isinstance(self.tuned, Tuning) else self.tuned.get(kind, Tuning())
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every option's value. Text, as from --set, is converted to the type of the default."""
+        options = self.defaults
+        for name, value in given.items():
+            if name not in options:
+                raise InputError(f"{self.name} has no option {name!r}. {suggest(name, options)}")
+            try:
+                options[name] = _convert(value, options[name])
+            except (ValueError, KeyError):
+                raise InputError(
+                    f"Option {name} takes a value like {options[name]!r}, not {value!r}."
+                ) from None
+        return options
+
+    def build(self, task: Task, **options: Any) -> keras.Model:
+        try:
+            model = self.function(task, **options)
+        except WorkError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{self.name} can't be built for shape {task.shape} with {options}: {error}"
+            ) from error
+        if not isinstance(model, keras.Model) or getattr(model, "output_shape", ())[1:] != (task.classes,):
+            raise InputError(
+                f"{self.name} must return a functional keras.Model that ends in task.classify(...)."
+            )
+        return model
+
+
+def _convert(value: Any, default: Any) -> Any:
+    if isinstance(default, tuple):
+        items = re.findall(r"[^\s,x()\[\]]+", value) if isinstance(value, str) else value
+        items = items if isinstance(items, Iterable) else [items]
+        return tuple(_convert(item, default[0] if default else 0) for item in items)
+    if not isinstance(value, str):
+        return value
+    if isinstance(default, bool):
+        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}[value.lower()]
+    if isinstance(default, int | float):
+        number = type(default)(value)
+        if not math.isfinite(number):
+            raise ValueError(value)
+        return number
+    return value
+
+
+_builders: dict[str, Builder] = {}
+
+
+def register(
+    *, takes: Sequence[str] = ("images",), tuned: Tuning | Mapping[str, Tuning] | None = None
+) -> Callable[[Function], Function]:
+    """Register `function(task, **options) -> keras.Model` under its own name.
+
+    Args:
+        takes: The kinds of data that it fits: images, tables, recordings, nodes or graphs.
+        tuned: Its settings under the `tuned` recipe, for all kinds or by kind.
+    """
+
+    def add(function: Function) -> Function:
+        _load_own()
+        builder = Builder(function.__name__, function, tuple(takes), tuned or Tuning())
+        if builder.name in _builders:
+            raise InputError(f"There is a builder named {builder.name!r} already. Rename yours.")
+        if not set(takes) <= set(KINDS):
+            raise InputError(f"{builder.name}: `takes` is a list drawn from {', '.join(KINDS)}.")
+        if inspect.Parameter.empty in builder.defaults.values():
+            raise InputError(f"{builder.name}: every parameter after `task` needs a default.")
+        _builders[builder.name] = builder
+        return function
+
+    return add
+
+
+def _load_own() -> None:
+    importlib.import_module("catalogue.models")
+
+
+def names(kind: str | None = None) -> list[str]:
+    """All builders, or those that take a kind of data."""
+    _load_own()
+    return [name for name, builder in _builders.items() if kind is None or kind in builder.takes]
+
+
+def get(name: str) -> Builder:
+    if name not in names():
+        raise InputError(f"There is no builder named {name!r}. {suggest(name, names())}")
+    return _builders[name]
+
+
+def load_files(paths: Iterable[Path | str]) -> None:
+    """Import a user's own builder files, each once."""
+    for path in (Path(path).resolve() for path in paths):
+        name = "builders_" + re.sub(r"\W", "_", path.stem)
+        if getattr(sys.modules.get(name), "__file__", None) == str(path):
+            continue
+        spec = importlib.util.spec_from_file_location(name, path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            raise InputError(f"--builders takes a Python file, which {path} is not.")
+        if "keras" in path.read_text(encoding="utf-8"):
+            keras.version()  # imported here, it is quiet
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:
+            del sys.modules[name]
+            raise InputError(f"Can't load builders from {path}: {type(error).__name__}: {error}") from error

@@ -1,0 +1,95 @@
+"""An exported bundle, and its `predict.py` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, WorkError, reading, suggest
+from .model import Model, predict
+from .samples import Encoder, Samples
+
+FORMAT = 1
+INPUT_FORMATS = ("images", "tables", "series", "recordings", "nodes", "graphs")
+SELF_TEST_TOLERANCE = 0.05  # integer kernels round differently from one processor to the next
+
+
+def load_raw(encoder: Encoder, path: Path) -> tuple[Samples, list[str]]:
+    """The encoded samples in a raw file or folder, and a name for each."""
+    if encoder["format"] not in INPUT_FORMATS:
+        raise InputError(f"Unknown input format {encoder['format']!r}. Export the bundle again.")
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    return importlib.import_module(f".{encoder['format']}", __package__).load(encoder, path)
+
+
+class Bundle:
+    """`Bundle(folder).classify("photo.jpg")` gives a label and a probability for each sample."""
+
+    def __init__(self, folder: Path | str, precision: str | None = None) -> None:
+        self.folder = Path(folder)
+        with reading(self.folder / "bundle.json"):
+            self.manifest = json.loads((self.folder / "bundle.json").read_text(encoding="utf-8"))
+            if self.manifest["format"] > FORMAT:
+                raise InputError(f"{folder} is from a newer version. Use the predict.py that came with it.")
+            self.files = {one["precision"]: self.folder / one["file"] for one in self.manifest["artifacts"]}
+            self.precision = precision or self.manifest["recommended"]
+        if self.precision not in self.files:
+            raise InputError(
+                f"This bundle has no {self.precision} file. {suggest(self.precision, self.files)}"
+            )
+
+    def classify(self, path: Path | str) -> list[dict[str, Any]]:
+        samples, names = load_raw(self.manifest["encoder"], Path(path))
+        probabilities = predict(self.files[self.precision], samples)
+        classes = self.manifest["classes"]
+        return [
+            {"input": name, "label": classes[row.argmax()], "probability": float(row.max())}
+            for name, row in zip(names, probabilities)
+        ]
+
+    def self_test(self) -> None:
+        """Check that every file gives, on this machine, the outputs that it gave when exported."""
+        samples = Samples.load(self.folder / "self_test.npz")
+        for artifact in self.manifest["artifacts"]:
+            path = self.files[artifact["precision"]]
+            difference = np.abs(Model(path).predict(samples) - artifact["self_test"]).max()
+            if not difference <= SELF_TEST_TOLERANCE:
+                raise WorkError(f"Self-test failed: a probability from {path} is off by {difference:.3f}.")
+
+
+def main(folder: Path) -> int:
+    parser = argparse.ArgumentParser(description="Classify raw files with the model in this folder.")
+    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="files or folders like those trained on")
+    parser.add_argument("--precision", help="the file to use (default: the recommended one)")
+    parser.add_argument(
+        "--self-test", action="store_true", help="check the files against their expected outputs"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    arguments = parser.parse_args()
+    if not arguments.inputs and not arguments.self_test:
+        parser.error("give an INPUT, or --self-test")
+    try:
+        bundle = Bundle(folder, arguments.precision)
+        if arguments.self_test:
+            bundle.self_test()
+            print("Self-test passed.", file=sys.stderr)
+        predictions = [one for path in arguments.inputs for one in bundle.classify(path)]
+    except ImportError as error:
+        print(f"Error: {error}. Run: pip install -r {folder / 'requirements.txt'}", file=sys.stderr)
+        return 1
+    except WorkError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return error.status
+    if arguments.json:
+        print(json.dumps({"precision": bundle.precision, "predictions": predictions}))
+    else:
+        for one in predictions:
+            print(f"{one['input']}\t{one['label']}\t{one['probability']:.3f}")
+    return 0

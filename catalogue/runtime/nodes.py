@@ -1,0 +1,85 @@
+"""A folder with `nodes.csv` and `edges.csv` -> one graph."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from . import cells, sheets
+from .adjacency import normalised_adjacency
+from .errors import InputError
+from .samples import Encoder, Nodes, Rows, Samples, unlabelled
+from .series import standardise
+
+
+def find(folder: Path, stem: str) -> Path | None:
+    names = {f"{stem}{ending}" for ending in sheets.ENDINGS}
+    return next((path for path in sorted(folder.glob("*")) if path.name.lower() in names), None)
+
+
+def read_table(folder: Path, stem: str, text: list[str]) -> pd.DataFrame:
+    path = find(folder, stem)
+    if path is None:
+        raise InputError(f"{folder} has no {stem}.csv. A graph is a folder with nodes.csv and edges.csv.")
+    return sheets.read(path, text)
+
+
+def raw_features(table: pd.DataFrame, names: list[str]) -> np.ndarray:
+    remedy = "Node features are numbers: correct it, or leave the column out with --ignore."
+    features = np.empty((len(table), len(names)), order="F")
+    for place, name in enumerate(names):
+        features[:, place] = cells.numbers(table, sheets.require(table, name, "that the model needs"), remedy)
+    return features
+
+
+def encode_features(encoder: Encoder, raw: np.ndarray) -> np.ndarray:
+    features = standardise(encoder, raw)
+    if encoder["unit_rows"]:
+        features /= np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-6)
+    return features
+
+
+def read_edges(folder: Path, nodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The normalised adjacency, with nodes numbered by their place in the table."""
+    column = sheets.require(nodes, "id", "to name each node")
+    if column.isna().any() or column.duplicated().any():
+        raise cells.fail(
+            nodes, column, column.isna() | column.duplicated(), "is not a new id. Give each node its own."
+        )
+    table = read_table(folder, "edges", ["source", "target"])
+    ends = []
+    for name in ("source", "target"):
+        end = sheets.require(table, name, "for one end of each edge")
+        places = _places(column, end)
+        if (places < 0).any():
+            problem = f"is not an id in {nodes.attrs['path']}. Add the node, or remove the edge."
+            raise cells.fail(table, end, pd.Series(places < 0, table.index), problem)
+        ends.append(places)
+    weights = cells.numbers(table, table["weight"]) if "weight" in table else np.ones(len(table))
+    if (weights < 0).any():
+        raise cells.fail(table, table["weight"], table["weight"] < 0, "is negative. Weights are 0 or more.")
+    return normalised_adjacency(np.stack(ends, 1), len(nodes), np.nan_to_num(weights, nan=1.0))
+
+
+def _places(ids: pd.Series, wanted: pd.Series) -> np.ndarray:
+    """Ids match exactly or else, where that is unambiguous, in another letter case."""
+    places = pd.Index(ids).get_indexer(wanted)
+    if (places < 0).any() and (loose := pd.Index(cells.categories(ids))).is_unique:
+        places[places < 0] = loose.get_indexer(cells.categories(wanted[places < 0]))
+    return places
+
+
+def load(encoder: Encoder, path: Path) -> tuple[Samples, list[str]]:
+    folder = path if path.is_dir() else path.parent
+    table = read_table(folder, "nodes", ["id"]) if path.is_dir() else sheets.read(path, ["id"])
+    features = encode_features(encoder, raw_features(table, encoder["features"]))
+    names = [f"node {name}" for name in sheets.require(table, "id", "to name each node")]
+    if not encoder["edges"]:
+        return Rows(x=features, labels=unlabelled(len(table))), names
+    edges, weights = read_edges(folder, table)
+    rows = np.arange(len(table))
+    return Nodes(
+        features=features, edges=edges, weights=weights, rows=rows, labels=unlabelled(len(rows))
+    ), names

@@ -1,0 +1,127 @@
+"""python -m catalogue.train"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from catalogue import cli, registry
+from catalogue.data.options import DataOptions
+from catalogue.messages import percent
+from catalogue.training.recipes import Recipe, Settings
+
+if TYPE_CHECKING:
+    from catalogue.data.dataset import Dataset
+    from catalogue.run import Run
+
+
+def train(
+    model: str,
+    data: Dataset | DataOptions | Path | str | None = None,
+    *,
+    out: Path | str | None = None,
+    options: Mapping[str, Any] | None = None,
+    builders: Sequence[Path | str] = (),
+    **settings: Any,
+) -> Run:
+    """Train a builder, go on with an interrupted run, or open a finished one.
+
+    Args:
+        model: A builder's name.
+        data: A data set's name or path, a `DataOptions` or a `Dataset`.
+        out: The run folder; by default `runs/MODEL-DATA`.
+        options: The builder's options.
+        builders: Files that register builders of your own.
+        settings: Fields of `Settings`: seed, recipe, epochs, batch_size, lr and so on.
+    """
+    registry.load_files(builders)
+    builder, chosen = registry.get(model), Settings(**settings)
+    recipe_options = {
+        name: value for name, value in chosen.builder_options.items() if name in builder.defaults
+    }
+    options = builder.options({**recipe_options, **(options or {})})
+
+    from catalogue.data.loading import load
+    from catalogue.training.driver import train_run
+
+    dataset = load(data).for_builder(builder)
+    return train_run(builder, options, dataset, chosen, Path(out or f"runs/{model}-{dataset.slug}"))
+
+
+def command(
+    model: str,
+    /,
+    *,
+    data: cli.Data = DataOptions(),
+    out: Path | None = None,
+    seed: int = Settings.seed,
+    recipe: Recipe = "tuned",
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    assignments: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
+    augment: float | None = None,
+    clipnorm: float | None = None,
+    patience: int | None = None,
+    mixed_precision: Annotated[bool | None, Parameter(negative="--no-mixed-precision")] = None,
+    deterministic: Annotated[bool, Parameter(negative="--no-deterministic")] = True,
+    devices: int = 1,
+    common: cli.Common = cli.Common(),
+) -> None:
+    """Train a model. Repeat the command to go on after an interruption, or to see the result again.
+
+    Args:
+        model: A builder's name; python -m catalogue lists them.
+        out: The run folder (default: runs/MODEL-DATA).
+        seed: Sets the first weights, the shuffling and the augmentation, but never the split.
+        recipe: How to train.
+        epochs: Passes over the training data (default: the recipe's).
+        batch_size: Samples a step (default: the recipe's).
+        lr: The peak learning rate (default: the recipe's).
+        assignments: NAME=VALUE for one of the builder's options; may be repeated.
+        augment: The strength of augmentation: 0 is none, 1 is usual (default: the recipe's).
+        clipnorm: Clip the gradient to this norm; 0 turns clipping off (default: the recipe's).
+        patience: Stop after this many epochs without a gain; 0 never stops early (default: the recipe's).
+        mixed_precision: Compute in float16 (default: on a GPU that gains from it).
+        deterministic: Use only ops that give the same bits every time.
+        devices: The number of GPUs to share each batch among.
+    """
+    run = train(
+        model,
+        data,
+        out=out,
+        options=cli.pairs(assignments, "--set"),
+        builders=common.builders,
+        seed=seed,
+        recipe=recipe,
+        epochs=epochs,
+        batch_size=batch_size,
+        lr=lr,
+        augment=augment,
+        clipnorm=clipnorm,
+        patience=patience,
+        mixed_precision=mixed_precision,
+        deterministic=deterministic,
+        devices=devices,
+    )
+    result = run.result
+    if common.json:
+        cli.print_json(result)
+        return
+    print(
+        f"{model} on {result['dataset']}: {result['params']:,} parameters, fitted in {result['fit_seconds']:.1f} s"
+    )
+    print(f"Validation accuracy  {percent(result['val_accuracy'])} of {result['samples']['val']:,}")
+    print(
+        f"Test accuracy        {percent(result['test_accuracy'])} of {result['samples']['test']:,} "
+        f"(balanced {percent(result['test_balanced_accuracy'])}, "
+        f"majority class {percent(result['majority_accuracy'])})"
+    )
+    print(f"Run folder           {run.folder}")
+
+
+if __name__ == "__main__":
+    cli.run(command, "python -m catalogue.train")

@@ -1,0 +1,1 @@
+"""Recipes, and the one driver that trains every builder."""

@@ -1,0 +1,74 @@
+"""AdamW on TensorFlow's fused kernel.
+
+Keras's optimizers spend a dozen ops on each variable, which for small models costs more to trace and to
+run than the model does.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from catalogue.backend import keras, tf
+from catalogue.training.recipes import Plan
+
+FIRST_LOSS_SCALE = 2.0**13
+LOSS_SCALE_GROWTH = 2 ** (1 / 1000)
+
+
+class AdamW:
+    """Decays kernels only. With `scaled`, float16 gradients are kept in range by dynamic loss scaling."""
+
+    def __init__(self, weights: list[keras.Variable], plan: Plan, scaled: bool) -> None:
+        self.plan, self.scaled = plan, scaled
+        self.weights = [weight.value for weight in weights]
+        self.moments = [[tf.Variable(tf.zeros(weight.shape)) for _ in range(2)] for weight in weights]
+        self.steps = tf.Variable(0.0, dtype=tf.float64)
+        self.loss_scale = tf.Variable(FIRST_LOSS_SCALE if scaled else 1.0)
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        return [self.steps, self.loss_scale, *tf.nest.flatten(self.moments)]
+
+    def apply(self, gradients: list[Any], rate: Any) -> None:
+        """One update from the summed gradients of all devices."""
+        betas: Any = tf.constant(self.plan.betas)
+        taken: Any = tf.constant(1.0, tf.float64)
+        if self.scaled:
+            gradients = [gradient / self.loss_scale for gradient in gradients]
+            finite = tf.math.is_finite(tf.linalg.global_norm(gradients))
+            self.loss_scale.assign(self.loss_scale * tf.where(finite, LOSS_SCALE_GROWTH, 0.5))
+            # After an overflow these values make the update change nothing, with no branch in the graph.
+            gradients = [tf.where(finite, gradient, 0.0) for gradient in gradients]
+            rate, betas, taken = (
+                tf.where(finite, rate, 0.0),
+                tf.where(finite, betas, 1.0),
+                tf.cast(finite, tf.float64),
+            )
+        if self.plan.clipnorm:
+            gradients = tf.clip_by_global_norm(gradients, self.plan.clipnorm)[0]
+        steps = tf.cast(tf.maximum(self.steps.assign_add(taken), 1), tf.float32)
+        beta1, beta2 = tf.unstack(betas)
+        power1, power2 = tf.unstack(tf.constant(self.plan.betas) ** steps)
+        kept, epsilon = 1 - rate * self.plan.weight_decay, tf.constant(1e-7)
+
+        def update(weight: tf.Variable, first: tf.Variable, second: tf.Variable, gradient: Any) -> None:
+            if self.plan.weight_decay and len(weight.shape) > 1:
+                weight.assign(weight * kept, read_value=False)
+            tf.raw_ops.ResourceApplyAdam(
+                var=weight.handle,
+                m=first.handle,
+                v=second.handle,
+                beta1_power=power1,
+                beta2_power=power2,
+                lr=rate,
+                beta1=beta1,
+                beta2=beta2,
+                epsilon=epsilon,
+                grad=gradient,
+            )
+
+        for weight, moments, gradient in zip(self.weights, self.moments, gradients, strict=True):
+            copies = map(tf.distribute.get_strategy().experimental_local_results, (weight, *moments))
+            for copy in zip(*copies, strict=True):
+                with tf.device(copy[0].device):
+                    update(copy[0], copy[1], copy[2], gradient)

@@ -1,0 +1,63 @@
+"""The `tf.data` pipeline. An epoch depends only on the seed and its number, so a run can resume exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from catalogue.backend import tf
+from catalogue.data.dataset import Dataset
+from catalogue.data.kind import Sparse
+from catalogue.training.recipes import Plan
+
+CLEAN_SHARE = 0.1  # the last steps see samples as they will come in use
+BATCHES_AT_ONCE = 2**21  # values; gathering many batches in one go keeps Python out of the way
+
+
+def spec_of(batch: Any) -> Any:
+    """Tensor specs for batches like this one, of any length."""
+    return tf.nest.map_structure(lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), batch)
+
+
+def as_tensors(inputs: dict[str, Any]) -> Any:
+    """A batch in the form that the model takes."""
+    if inputs.keys() == {"x"}:
+        return tf.cast(inputs["x"], tf.float32)
+    return {
+        name: tf.SparseTensor(value.indices, value.values, tf.ensure_shape(value.size, [2]))
+        if isinstance(value, Sparse)
+        else value
+        for name, value in inputs.items()
+    }
+
+
+def training_batches(dataset: Dataset, plan: Plan, seed: int, first_epoch: int) -> tf.data.Dataset:
+    """(inputs, labels) for every step from `first_epoch` on."""
+    kind, train, size = dataset.kind, dataset.splits["train"], plan.batch_size
+    group = max(1, BATCHES_AT_ONCE // (size * int(np.prod(dataset.samples.shape)))) if kind.stacks else 1
+    group = min(group, 64)
+
+    def generate() -> Iterator[Any]:
+        for epoch in range(first_epoch, plan.epochs):
+            random = np.random.default_rng([seed, epoch])
+            order = np.resize(
+                random.permutation(train), plan.steps_an_epoch * size
+            )  # the last batch wraps round
+            for step in range(0, plan.steps_an_epoch, group):
+                inputs, labels = kind.batch(dataset.samples, order[step * size : (step + group) * size])
+                if plan.augment and epoch + step / plan.steps_an_epoch < (1 - CLEAN_SHARE) * plan.epochs:
+                    inputs = kind.augment(inputs, plan.augment, random)
+                yield inputs, labels
+
+    batches = tf.data.Dataset.from_generator(
+        generate, output_signature=spec_of(kind.batch(dataset.samples, train[:2]))
+    )
+    if kind.stacks:
+        batches = batches.rebatch(size, drop_remainder=True)
+    options = tf.data.Options()
+    options.experimental_optimization.apply_default_optimizations = False
+    options.autotune.enabled = False
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return batches.prefetch(2 * group).with_options(options)

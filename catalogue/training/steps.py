@@ -1,0 +1,92 @@
+"""The compiled parts of training: steps of gradient descent, and inference."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from catalogue.backend import keras, tf
+from catalogue.data.dataset import Dataset
+from catalogue.training.hardware import Hardware
+from catalogue.training.optimizer import AdamW
+from catalogue.training.pipeline import as_tensors, spec_of
+from catalogue.training.recipes import Plan
+
+INFERENCE_VALUES = 2**18  # input values a batch
+MAX_STEPS = 64  # in one call of Stepper.run
+
+
+class Stepper:
+    """Trains a model on batches."""
+
+    def __init__(self, model: keras.Model, dataset: Dataset, plan: Plan, hardware: Hardware) -> None:
+        from catalogue.training.kernels import with_fused_kernels
+
+        self.strategy, self.smoothing = hardware.strategy, plan.label_smoothing
+        self.class_weights = dataset.class_weights
+        with self.strategy.scope():
+            self.optimizer = AdamW(model.trainable_weights, plan, hardware.mixed)
+            self.model = model if hardware.gpu or hardware.mixed else with_fused_kernels(model)
+        self._one = tf.function(self._step, autograph=False)
+        self._many = tf.function(self._loop, autograph=False, reduce_retracing=True)
+
+    def run(self, batches: Any, rates: list[float]) -> np.ndarray:
+        """One step for each learning rate; gives each step's loss and accuracy."""
+        if self.strategy.num_replicas_in_sync > 1:  # devices can't be joined inside a compiled loop
+            with self.strategy.scope():
+                return np.array([self._one(batches, tf.constant(rate, tf.float32)) for rate in rates])
+        padded = np.zeros(MAX_STEPS, np.float32)  # one shape, so one trace
+        padded[: len(rates)] = rates
+        return self._many(batches, padded, np.array(len(rates), np.int32)).numpy()[: len(rates)]
+
+    def _loop(self, batches: Any, rates: Any, count: Any) -> Any:
+        def body(step: Any, figures: Any) -> Any:
+            return step + 1, figures + tf.one_hot(step, MAX_STEPS)[:, None] * self._step(batches, rates[step])
+
+        start = (0, tf.zeros((MAX_STEPS, 2)))
+        return tf.while_loop(lambda step, _: step < count, body, start, parallel_iterations=1)[1]
+
+    def _step(self, batches: Any, rate: Any) -> Any:
+        results = self.strategy.run(self._gradients, next(batches))
+        if self.strategy.num_replicas_in_sync > 1:
+            results = tf.nest.map_structure(lambda value: self.strategy.reduce("MEAN", value, None), results)
+        gradients, figures = results
+        self.optimizer.apply(gradients, rate)
+        return figures
+
+    def _gradients(self, inputs: Any, labels: Any) -> Any:
+        classes = len(self.class_weights)
+        truth = tf.one_hot(labels, classes)  # all zeros for label -1, a node outside the training set
+        weights = tf.linalg.matvec(truth, self.class_weights)
+        weights /= tf.reduce_sum(truth)
+        with tf.GradientTape() as tape:
+            probabilities = self.model(as_tensors(inputs), training=True)
+            targets = truth * (1 - self.smoothing) + self.smoothing / classes
+            loss = tf.reduce_sum(weights * keras.ops.categorical_crossentropy(targets, probabilities))
+            total = sum((tf.cast(penalty, tf.float32) for penalty in self.model.losses), loss)
+            total = total * self.optimizer.loss_scale if self.optimizer.scaled else total
+        gradients = tape.gradient(total, self.optimizer.weights, unconnected_gradients="zero")
+        hits = tf.cast(tf.argmax(probabilities, 1, tf.int32) == labels, tf.float32)
+        accuracy = tf.reduce_sum(hits) / tf.reduce_sum(truth)
+        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack([loss, accuracy])
+
+
+class Predictor:
+    """Gives a model's probabilities for samples of a data set."""
+
+    def __init__(self, model: keras.Model, dataset: Dataset) -> None:
+        self.dataset = dataset
+        example = dataset.kind.batch(dataset.samples, dataset.splits["train"][:2])[0]
+        self._call = tf.function(
+            lambda inputs: model(as_tensors(inputs), training=False), [spec_of(example)], autograph=False
+        )
+
+    def __call__(self, indices: np.ndarray) -> np.ndarray:
+        kind, samples = self.dataset.kind, self.dataset.samples
+        size = (
+            len(indices) if kind.full_batch else np.clip(INFERENCE_VALUES // np.prod(samples.shape), 16, 256)
+        )
+        parts = (indices[start : start + size] for start in range(0, len(indices), size))
+        outputs = np.concatenate([self._call(kind.batch(samples, part)[0]).numpy() for part in parts])
+        return outputs[indices] if kind.full_batch else outputs

@@ -1,0 +1,62 @@
+"""python -m export"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from catalogue import cli
+from catalogue.messages import percent, size
+from catalogue.runtime.errors import WorkError
+from export import export
+from export.request import Request
+
+EVERYTHING = Request()
+
+
+def command(
+    run: Path,
+    /,
+    *,
+    request: Annotated[Request, Parameter(name="*")] = EVERYTHING,
+    common: cli.Common = cli.Common(),
+) -> None:
+    """Turn a run into checked .tflite files, in a bundle that predicts without TensorFlow.
+
+    Args:
+        run: A folder made by python -m catalogue.train.
+    """
+    result = export(run, builders=common.builders, **vars(request))
+    if common.json:
+        cli.print_json(result)
+    elif result["artifacts"]:
+        print(f"{result['model']} on {result['dataset']}")
+        reference = {"precision": "Keras", "bytes": None, "path": "", **result["keras"]}
+        rows = [
+            [
+                one["precision"],
+                size(one["bytes"]),
+                percent(one["val_accuracy"]),
+                percent(one["test_accuracy"]),
+                one["path"],
+            ]
+            for one in [reference, *result["artifacts"]]
+        ]
+        cli.print_table(["Precision", "Size", "Validation", "Test", "File"], rows)
+        for line in [
+            *(f"Left out {one['precision']}: {one['reason']}" for one in result["rejected"]),
+            *result["notes"],
+        ]:
+            print(line)
+        print(
+            f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data."
+        )
+        print(f"Bundle: {result['bundle']}")
+    if result["rejected"] and (request.precision or not result["artifacts"]):
+        raise WorkError(
+            " ".join(f"{one['precision']} was rejected: {one['reason']}" for one in result["rejected"])
+        )
+
+
+if __name__ == "__main__":
+    cli.run(command, "python -m export")

@@ -1,0 +1,76 @@
+"""What a `.tflite` file is made of: its ops, parameters and multiply-adds."""
+
+from __future__ import annotations
+
+import gzip
+import math
+from pathlib import Path
+from typing import Any
+
+from ai_edge_litert import schema_py_generated as schema
+
+from catalogue.runtime.errors import reading
+
+OP_NAMES = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
+WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BATCH_MATMUL")
+
+
+def parse(content: bytes) -> Any:
+    return schema.ModelT.InitFromPackedBuf(content, 0)
+
+
+def op_name(model: Any, operator: Any) -> str:
+    code = model.operatorCodes[operator.opcodeIndex]
+    if code.customCode:
+        return code.customCode.decode()
+    return OP_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN")
+
+
+def describe(path: Path) -> dict[str, Any]:
+    """Parameters are the constants of convolutions, dense layers and LSTMs, with batch norm folded in."""
+    with reading(path, "Is it a whole .tflite file?"):
+        content = path.read_bytes()
+        model = parse(content)
+        ops, params, multiply_adds, free_sizes = set(), 0, 0, False
+        for graph in model.subgraphs:
+            constants = {
+                index for index, one in enumerate(graph.tensors) if model.buffers[one.buffer].data is not None
+            }
+            for operator in graph.operators:
+                ops.add(name := op_name(model, operator))
+                if name in ("DEQUANTIZE", "DENSIFY") and operator.inputs[0] in constants:
+                    constants.add(operator.outputs[0])
+                if name in WEIGHTED:
+                    shapes = {index: _shape(graph.tensors[index]) for index in operator.inputs if index >= 0}
+                    weights = [shape for index, shape in shapes.items() if index in constants]
+                    params += sum(map(math.prod, weights))
+                    output = graph.tensors[operator.outputs[0]]
+                    multiply_adds += _multiply_adds(name, list(shapes.values()), weights, _shape(output))
+            free_sizes |= (
+                any(_has_free_size(graph.tensors[index]) for index in graph.inputs) and len(graph.inputs) > 1
+            )
+    return {
+        "bytes": len(content),
+        "gzip_bytes": len(gzip.compress(content, 6)),
+        "params": params,
+        "multiply_adds": None if free_sizes else multiply_adds,  # a graph's depend on its size
+        "ops": sorted(ops),
+    }
+
+
+def _shape(tensor: Any) -> list[int]:
+    return [] if tensor.shape is None else tensor.shape.tolist()
+
+
+def _has_free_size(tensor: Any) -> bool:
+    return tensor.shapeSignature is not None and -1 in tensor.shapeSignature
+
+
+def _multiply_adds(name: str, inputs: list[list[int]], weights: list[list[int]], output: list[int]) -> int:
+    if name == "UNIDIRECTIONAL_SEQUENCE_LSTM":
+        return math.prod(output[:-1]) * sum(math.prod(shape) for shape in weights if len(shape) == 2)
+    if name == "BATCH_MATMUL":
+        return math.prod(inputs[0]) * output[-1]
+    return math.prod(output[:-1]) * math.prod(
+        inputs[min(1, len(inputs) - 1)]
+    )  # every weight, once a position

@@ -1,0 +1,127 @@
+"""The folder that a user copies to a device. It holds none of their samples unless they ask."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from catalogue import messages, runtime
+from catalogue.files import read_json, write_json
+from catalogue.run import Run, checksum
+from catalogue.runtime.bundle import FORMAT
+from catalogue.runtime.errors import InputError, reading
+from catalogue.runtime.made_up import made_up
+from catalogue.runtime.model import Model
+from export.checks import Artifact
+from export.request import Request
+
+TEMPLATES = Path(__file__).parent / "templates"
+SHEETS = ["pandas>=2.2", "openpyxl  # only for .xlsx files", "pyarrow  # only for .parquet files"]
+READERS = {"images": ["pillow>=10.1"], "tables": SHEETS, "recordings": SHEETS, "nodes": SHEETS}
+LITERT = [
+    'ai-edge-litert; platform_machine not in "armv6l armv7l"',
+    'tflite-runtime; platform_machine in "armv6l armv7l"',
+    'numpy; platform_machine not in "armv6l armv7l"',
+    'numpy<2; platform_machine in "armv6l armv7l"',
+]
+
+
+def file_name(precision: str) -> str:
+    return f"model-{precision}.tflite"
+
+
+def copy_runtime(folder: Path) -> None:
+    shutil.copytree(
+        Path(runtime.__file__).parent, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__")
+    )
+
+
+def write(
+    folder: Path,
+    run: Run,
+    request: Request,
+    artifacts: list[Artifact],
+    rejected: list[dict[str, str]],
+    recommended: str,
+    notes: list[str],
+) -> None:
+    """Add everything else to a folder that has the checked files."""
+    data, trained = run.record["data"], run.result
+    inputs = made_up(Model(artifacts[0].path), pixels=data["kind"] == "images")
+    inputs.save(folder / "self_test.npz")
+    manifest = {
+        "format": FORMAT,
+        **{key: trained[key] for key in ("model", "dataset", "classes", "samples", "majority_accuracy")},
+        **{key: data[key] for key in ("kind", "shape", "encoder")},
+        "keras": {key: trained[key] for key in ("val_accuracy", "test_accuracy")},
+        "target": request.target,
+        "recommended": recommended,
+        "artifacts": [
+            {
+                **one.figures,
+                "file": one.path.name,
+                "sha256": checksum(one.path),
+                "self_test": Model(one.path).predict(inputs).astype(float).round(5).tolist(),
+            }
+            for one in artifacts
+        ],
+        "rejected": rejected,
+        "notes": notes,
+        "versions": run.record["versions"],
+    }
+    write_json(folder / "bundle.json", manifest)
+    if request.with_samples:
+        run.samples("test").compact().save(folder / "test_samples.npz")
+    copy_runtime(folder)
+    for script in TEMPLATES.glob("*.py.txt"):
+        shutil.copyfile(script, folder / script.stem)
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True
+    )
+    pages.filters |= {"percent": messages.percent, "size": messages.size, "literal": _markdown_literal}
+    texts = {
+        "README.md": pages.get_template("README.md.j2").render(manifest),
+        "labels.txt": "".join(f"{' '.join(name.split())}\n" for name in run.classes),
+        "requirements.txt": "\n".join([*LITERT, *READERS.get(data["encoder"]["format"], []), ""]),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    # Kept beside the bundle, not in it: these say something about each of the user's samples.
+    predictions: dict[str, Any] = {
+        f"{one.figures['precision']}/{part}": classes.astype(np.int16)
+        for one in artifacts
+        for part, classes in one.predictions.items()
+    }
+    np.savez_compressed(predictions_path(run.folder / request.folder_name), **predictions)
+
+
+def predictions_path(bundle: Path) -> Path:
+    """The class that each of a bundle's files gave each validation and test sample."""
+    return bundle.with_name(f"{bundle.name}.predictions.npz")
+
+
+def _markdown_literal(text: str) -> str:
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"
+
+
+def result(folder: Path) -> dict[str, Any]:
+    """What `export --json` prints of a bundle, once its files have proved whole."""
+    manifest = read_json(folder / "bundle.json")
+    with reading(folder / "bundle.json", "Delete the bundle and export again."):
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{folder} was made by a newer edge-catalogue. Upgrade to open it.")
+        artifacts = []
+        for artifact in manifest["artifacts"]:
+            path = folder / Path(artifact["file"]).name
+            if not path.is_file() or checksum(path) != artifact["sha256"]:
+                raise InputError(f"{path} is missing or damaged. Delete {folder} and export again.")
+            figures = {
+                key: value for key, value in artifact.items() if key not in ("file", "sha256", "self_test")
+            }
+            artifacts.append({**figures, "path": str(path)})
+        keys = ("model", "dataset", "target", "keras", "rejected", "recommended", "notes")
+        return {"bundle": str(folder), "artifacts": artifacts, **{key: manifest[key] for key in keys}}

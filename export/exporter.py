@@ -1,0 +1,81 @@
+"""The export, from start to end. This process never imports TensorFlow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catalogue.messages import note
+from export.request import Request
+
+if TYPE_CHECKING:
+    from catalogue.run import Run
+
+
+def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **options: Any) -> dict[str, Any]:
+    """Convert, check and bundle a run's model, or reopen the bundle that the same request made.
+
+    Args:
+        run: A run or its folder.
+        builders: Files that define layers of your own.
+        options: Fields of `Request`: precision, target and so on.
+
+    Returns:
+        What `python -m export --json` prints.
+    """
+    from catalogue.files import locked
+    from catalogue.run import Run
+    from export import bundle
+
+    if isinstance(options.get("precision"), str):
+        options["precision"] = (options["precision"],)
+    request = Request(**options)
+    run = run if isinstance(run, Run) else Run.open(run)
+    folder = run.folder / request.folder_name
+    with locked(run.folder):
+        if folder.exists():
+            note(f"{folder} is finished already.")
+            return bundle.result(folder)
+        return _export(run, request, [Path(path) for path in builders], folder)
+
+
+def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> dict[str, Any]:
+    from catalogue.files import atomic
+    from catalogue.runtime.errors import WorkError
+    from export import bundle, checks
+    from export.conversion import convert
+
+    try:
+        with atomic(folder) as draft:
+            draft.mkdir()
+            failures, notes = convert(run, request, builders, draft)
+            accepted, rejected = [], []
+            for precision in request.precisions:
+                path = draft / bundle.file_name(precision)
+                try:
+                    if precision in failures:
+                        raise WorkError(failures[precision])
+                    note(f"Checking {precision}.")
+                    accepted.append(checks.check(path, precision, run, request))
+                except WorkError as error:
+                    path.unlink(missing_ok=True)
+                    rejected.append(
+                        {"precision": precision, "reason": str(error).replace(str(path), "the file")}
+                    )
+            if not accepted:
+                raise _NothingAccepted(rejected)
+            bundle.write(draft, run, request, accepted, rejected, checks.recommend(accepted, run), notes)
+    except _NothingAccepted as nothing:
+        return {
+            "bundle": None,
+            "artifacts": [],
+            "rejected": nothing.args[0],
+            "recommended": None,
+            "notes": [],
+        }
+    return bundle.result(folder)
+
+
+class _NothingAccepted(Exception):
+    """Leaves no bundle behind."""

@@ -1,0 +1,95 @@
+"""The child process that converts. It reports in lines of JSON on its standard output."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from catalogue import registry
+from catalogue.backend import tf
+from catalogue.run import Run
+from catalogue.runtime.errors import WorkError
+from export import flatbuffer
+from export.bundle import file_name
+from export.request import Request
+
+
+def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
+    for number, call in enumerate(run.samples("calibration").calls()):
+        x = call["x"].astype(np.float32)
+        if number == 0 and run.record["data"]["kind"] == "images":
+            x.flat[[0, -1]] = 0, 255  # so that the input's int8 steps are exactly the pixel values
+        yield {"x": x}
+
+
+def convert(saved_model: Path, precision: str, run: Run, request: Request) -> bytes:
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
+    converter.exclude_conversion_metadata = True
+    if precision != "float32":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if precision == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    if precision in ("int8", "int16x8"):
+        ops = tf.lite.OpsSet
+        wide = precision == "int16x8"
+        converter.target_spec.supported_ops = [
+            ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+            if wide
+            else ops.TFLITE_BUILTINS_INT8
+        ]
+        converter.inference_input_type = converter.inference_output_type = tf.int16 if wide else tf.int8
+        converter.representative_dataset = lambda: calibration_calls(run)
+        # Vendors' older runtimes misread per-channel scales on dense layers.
+        converter._experimental_disable_per_channel_quantization_for_dense_layers = request.target == "micro"
+    return flatbuffer.finish(converter.convert())
+
+
+def explain(error: Exception) -> str:
+    if missing := sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error)))):
+        return f"it needs ops that are not built in: {', '.join(missing)}."
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    return f"the converter failed: {lines[0].rpartition('error: ')[2][:300]}"
+
+
+def work(job: dict[str, Any], report: Callable[..., None]) -> None:
+    from export import lowering
+
+    run, request = Run.open(job["run"]), Request(**job["request"])
+    saved_model = Path(job["scratch"], "saved_model")
+    if not saved_model.exists():  # it outlives a crash
+        registry.load_files(job["builders"])
+        lowering.save(lowering.lower(run.model()), saved_model)
+    for precision in job["precisions"]:
+        report(started=precision)
+        try:
+            content = convert(saved_model, precision, run, request)
+        except Exception as error:
+            report(finished=precision, failure=explain(error))
+        else:
+            Path(job["folder"], file_name(precision)).write_bytes(content)
+            report(finished=precision, failure=None)
+
+
+def main() -> None:
+    channel = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # the converter prints
+
+    def report(**event: Any) -> None:
+        print(json.dumps(event), file=channel, flush=True)
+
+    try:
+        work(json.loads(sys.argv[1]), report)
+    except (WorkError, OSError) as error:
+        report(error=str(error), status=getattr(error, "status", 1))
+    os._exit(0)  # TensorFlow takes a second to shut down
+
+
+if __name__ == "__main__":
+    main()
