@@ -61,11 +61,8 @@ def mark_unbeaten(results: Sequence[dict[str, Any]]) -> None:
     for result in results:
         own = costs(result)
         rivals = [
-            costs(one)
-            for one in results
-            if (one["dataset"], one["device"]) == (result["dataset"], result["device"])
+            costs(one) for one in results if (one["dataset"], one["device"]) == (result["dataset"], result["device"])
         ]
         result["unbeaten"] = not any(
-            rival != own and all(theirs <= ours for theirs, ours in zip(rival, own, strict=True))
-            for rival in rivals
+            rival != own and all(theirs <= ours for theirs, ours in zip(rival, own, strict=True)) for rival in rivals
         )

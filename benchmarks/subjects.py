@@ -56,20 +56,14 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         raise InputError(f"{path} does not exist. Give a run folder, a bundle or a .tflite file.")
     bundles = (
-        [path]
-        if (path / "bundle.json").exists()
-        else sorted(one.parent for one in path.glob("bundle*/bundle.json"))
+        [path] if (path / "bundle.json").exists() else sorted(one.parent for one in path.glob("bundle*/bundle.json"))
     )
     if not bundles:
-        raise InputError(
-            f"{Run.open(path).folder} has no .tflite files yet. Make them with: python -m export {path}"
-        )
+        raise InputError(f"{Run.open(path).folder} has no .tflite files yet. Make them with: python -m export {path}")
     return [Path(artifact["path"]) for folder in bundles for artifact in bundle.result(folder)["artifacts"]]
 
 
-def _subject(
-    file: Path, own: tuple[Samples, str] | None, plain_data: Callable[[], Dataset] | None
-) -> Subject:
+def _subject(file: Path, own: tuple[Samples, str] | None, plain_data: Callable[[], Dataset] | None) -> Subject:
     if own and (file.name.startswith("model-") or plain_data is None):
         return Subject(Job(file, own[0]), own[1])
     model = Model(file)
@@ -100,9 +94,7 @@ def _encoded_for(manifest: dict[str, Any], options: DataOptions) -> tuple[Sample
     dataset = dataset.without_edges() if manifest["encoder"].get("edges") is False else dataset
     known = {name.casefold(): index for index, name in enumerate(manifest["classes"])}
     if unknown := [name for name in dataset.classes if name.casefold() not in known]:
-        raise InputError(
-            f"{dataset.name} has classes that the model lacks: {listed(unknown)}. Use matching data."
-        )
+        raise InputError(f"{dataset.name} has classes that the model lacks: {listed(unknown)}. Use matching data.")
     test = dataset.samples.take(dataset.splits["test"])
     test.arrays["labels"] = np.array([known[name.casefold()] for name in dataset.classes])[test.labels]
     return test, dataset.name
@@ -112,9 +104,7 @@ def _foreign_samples(model: Model, dataset: Dataset) -> Samples:
     """Someone else's file doesn't say how it wants pixels scaled, so validation samples decide."""
     outputs = model.output["shape"][-1]
     if max(outputs, 2) != len(dataset.classes):
-        raise InputError(
-            f"{model.path} has {outputs} outputs, but {dataset.name} has {len(dataset.classes)} classes."
-        )
+        raise InputError(f"{model.path} has {outputs} outputs, but {dataset.name} has {len(dataset.classes)} classes.")
     test = dataset.samples.take(dataset.splits["test"])
     if dataset.kind.name != "images":
         return test

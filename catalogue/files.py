@@ -43,9 +43,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise WorkError(
-            f"Another command is working in {folder}. Wait for it, or use another folder."
-        ) from None
+        raise WorkError(f"Another command is working in {folder}. Wait for it, or use another folder.") from None
     try:
         for draft in folder.glob(".draft-*"):
             _remove(draft)
@@ -65,11 +63,7 @@ def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
         if not record.exists():
             write_json(record, wanted)
         elif (found := read_json(record)) != wanted:
-            changes = [
-                f"{key} was {found.get(key)}, now {new}"
-                for key, new in wanted.items()
-                if found.get(key) != new
-            ]
+            changes = [f"{key} was {found.get(key)}, now {new}" for key, new in wanted.items() if found.get(key) != new]
             raise InputError(
                 f"{folder} holds work with other settings ({'; '.join(changes)}). Give another --out, or delete it."
             )
@@ -82,9 +76,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    with reading(
-        path, "It is damaged: restore it, or delete the folder and repeat the command that made it."
-    ):
+    with reading(path, "It is damaged: restore it, or delete the folder and repeat the command that made it."):
         return json.loads(path.read_text(encoding="utf-8"))
 
 

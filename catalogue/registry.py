@@ -35,8 +35,7 @@ class Builder:
     @property
     def defaults(self) -> dict[str, Any]:
         return {
-            option.name: option.default
-            for option in list(inspect.signature(self.function).parameters.values())[1:]
+            option.name: option.default for option in list(inspect.signature(self.function).parameters.values())[1:]
         }
 
     def tuning(self, kind: str) -> Tuning:
@@ -51,9 +50,7 @@ class Builder:
             try:
                 options[name] = _convert(value, options[name])
             except (ValueError, KeyError):
-                raise InputError(
-                    f"Option {name} takes a value like {options[name]!r}, not {value!r}."
-                ) from None
+                raise InputError(f"Option {name} takes a value like {options[name]!r}, not {value!r}.") from None
         return options
 
     def build(self, task: Task, **options: Any) -> keras.Model:
@@ -62,13 +59,9 @@ class Builder:
         except WorkError:
             raise
         except Exception as error:
-            raise InputError(
-                f"{self.name} can't be built for shape {task.shape} with {options}: {error}"
-            ) from error
+            raise InputError(f"{self.name} can't be built for shape {task.shape} with {options}: {error}") from error
         if not isinstance(model, keras.Model) or getattr(model, "output_shape", ())[1:] != (task.classes,):
-            raise InputError(
-                f"{self.name} must return a functional keras.Model that ends in task.classify(...)."
-            )
+            raise InputError(f"{self.name} must return a functional keras.Model that ends in task.classify(...).")
         return model
 
 

@@ -44,9 +44,7 @@ class Run:
                 raise InputError(f"{folder} was made by a newer edge-catalogue. Upgrade to open it.")
             for name, expected in record["checksums"].items():
                 if not (folder / name).is_file() or checksum(folder / name) != expected:
-                    raise InputError(
-                        f"{folder / name} is missing or damaged. Restore it, or train into a new folder."
-                    )
+                    raise InputError(f"{folder / name} is missing or damaged. Restore it, or train into a new folder.")
         return cls(folder, record)
 
     @classmethod

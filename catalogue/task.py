@@ -21,9 +21,7 @@ class Task:
     def inputs(self) -> tuple[Any, Any]:
         """The model's input, and that input ready for the first layer: pixels are scaled to 0..1."""
         inputs = keras.Input(self.shape, name="x")
-        return inputs, keras.layers.Rescaling(1 / 255, name="scale")(
-            inputs
-        ) if self.kind == "images" else inputs
+        return inputs, keras.layers.Rescaling(1 / 255, name="scale")(inputs) if self.kind == "images" else inputs
 
     def classify(self, features: Any, **dense_options: Any) -> Any:
         """Class probabilities from flat features, in float32 even under mixed precision."""

@@ -39,9 +39,7 @@ def train(
     """
     registry.load_files(builders)
     builder, chosen = registry.get(model), Settings(**settings)
-    recipe_options = {
-        name: value for name, value in chosen.builder_options.items() if name in builder.defaults
-    }
+    recipe_options = {name: value for name, value in chosen.builder_options.items() if name in builder.defaults}
     options = builder.options({**recipe_options, **(options or {})})
 
     from catalogue.data.loading import load
@@ -111,9 +109,7 @@ def command(
     if common.json:
         cli.print_json(result)
         return
-    print(
-        f"{model} on {result['dataset']}: {result['params']:,} parameters, fitted in {result['fit_seconds']:.1f} s"
-    )
+    print(f"{model} on {result['dataset']}: {result['params']:,} parameters, fitted in {result['fit_seconds']:.1f} s")
     print(f"Validation accuracy  {percent(result['val_accuracy'])} of {result['samples']['val']:,}")
     print(
         f"Test accuracy        {percent(result['test_accuracy'])} of {result['samples']['test']:,} "

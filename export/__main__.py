@@ -48,14 +48,10 @@ def command(
             *result["notes"],
         ]:
             print(line)
-        print(
-            f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data."
-        )
+        print(f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data.")
         print(f"Bundle: {result['bundle']}")
     if result["rejected"] and (request.precision or not result["artifacts"]):
-        raise WorkError(
-            " ".join(f"{one['precision']} was rejected: {one['reason']}" for one in result["rejected"])
-        )
+        raise WorkError(" ".join(f"{one['precision']} was rejected: {one['reason']}" for one in result["rejected"]))
 
 
 if __name__ == "__main__":

@@ -33,9 +33,7 @@ def describe(path: Path) -> dict[str, Any]:
         model = parse(content)
         ops, params, multiply_adds, free_sizes = set(), 0, 0, False
         for graph in model.subgraphs:
-            constants = {
-                index for index, one in enumerate(graph.tensors) if model.buffers[one.buffer].data is not None
-            }
+            constants = {index for index, one in enumerate(graph.tensors) if model.buffers[one.buffer].data is not None}
             for operator in graph.operators:
                 ops.add(name := op_name(model, operator))
                 if name in ("DEQUANTIZE", "DENSIFY") and operator.inputs[0] in constants:
@@ -46,9 +44,7 @@ def describe(path: Path) -> dict[str, Any]:
                     params += sum(map(math.prod, weights))
                     output = graph.tensors[operator.outputs[0]]
                     multiply_adds += _multiply_adds(name, list(shapes.values()), weights, _shape(output))
-            free_sizes |= (
-                any(_has_free_size(graph.tensors[index]) for index in graph.inputs) and len(graph.inputs) > 1
-            )
+            free_sizes |= any(_has_free_size(graph.tensors[index]) for index in graph.inputs) and len(graph.inputs) > 1
     return {
         "bytes": len(content),
         "gzip_bytes": len(gzip.compress(content, 6)),
@@ -71,6 +67,4 @@ def _multiply_adds(name: str, inputs: list[list[int]], weights: list[list[int]],
         return math.prod(output[:-1]) * sum(math.prod(shape) for shape in weights if len(shape) == 2)
     if name == "BATCH_MATMUL":
         return math.prod(inputs[0]) * output[-1]
-    return math.prod(output[:-1]) * math.prod(
-        inputs[min(1, len(inputs) - 1)]
-    )  # every weight, once a position
+    return math.prod(output[:-1]) * math.prod(inputs[min(1, len(inputs) - 1)])  # every weight, once a position

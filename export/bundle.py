@@ -35,9 +35,7 @@ def file_name(precision: str) -> str:
 
 
 def copy_runtime(folder: Path) -> None:
-    shutil.copytree(
-        Path(runtime.__file__).parent, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    shutil.copytree(Path(runtime.__file__).parent, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
 
 
 def write(
@@ -79,9 +77,7 @@ def write(
     copy_runtime(folder)
     for script in TEMPLATES.glob("*.py.txt"):
         shutil.copyfile(script, folder / script.stem)
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True
-    )
+    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)
     pages.filters |= {"percent": messages.percent, "size": messages.size, "literal": _markdown_literal}
     texts = {
         "README.md": pages.get_template("README.md.j2").render(manifest),
@@ -119,9 +115,7 @@ def result(folder: Path) -> dict[str, Any]:
             path = folder / Path(artifact["file"]).name
             if not path.is_file() or checksum(path) != artifact["sha256"]:
                 raise InputError(f"{path} is missing or damaged. Delete {folder} and export again.")
-            figures = {
-                key: value for key, value in artifact.items() if key not in ("file", "sha256", "self_test")
-            }
+            figures = {key: value for key, value in artifact.items() if key not in ("file", "sha256", "self_test")}
             artifacts.append({**figures, "path": str(path)})
         keys = ("model", "dataset", "target", "keras", "rejected", "recommended", "notes")
         return {"bundle": str(folder), "artifacts": artifacts, **{key: manifest[key] for key in keys}}

@@ -28,9 +28,7 @@ def child_environment(**variables: str) -> dict[str, str]:
     return {**os.environ, **({"PYTHONPATH": path} if path else {}), **variables}
 
 
-def convert(
-    run: Run, request: Request, builders: list[Path], folder: Path
-) -> tuple[dict[str, str], list[str]]:
+def convert(run: Run, request: Request, builders: list[Path], folder: Path) -> tuple[dict[str, str], list[str]]:
     """Write a file for each precision into `folder`. Gives the reasons for those that failed, and notes."""
     failures = {one: reason for one in request.precisions if (reason := unsupported(run, one, request))}
     pending, notes = [one for one in request.precisions if one not in failures], []

@@ -13,7 +13,7 @@ class FusedLSTM(keras.Layer):
 
     def __init__(self, lstm: keras.layers.LSTM) -> None:
         super().__init__(name=lstm.name)
-        self.lstm = lstm
+        self.lstm, self.values = lstm, lstm.get_weights()
         self.built = True
 
     @staticmethod
@@ -35,11 +35,9 @@ class FusedLSTM(keras.Layer):
             return outputs[:, -1], outputs, outputs[:, -1], outputs[:, -1], tf.constant(0.0)
 
         attributes = {"api_implements": f"lstm_{self.name}", "api_preferred_device": "CPU"}
-        fused = tf.function(
-            lstm, experimental_attributes=attributes | {"time_major": False, "go_backwards": False}
-        )
+        fused = tf.function(lstm, experimental_attributes=attributes | {"time_major": False, "go_backwards": False})
         state = tf.zeros((1, self.lstm.units))
-        outputs = fused(x, state, state, *map(tf.constant, self.lstm.get_weights()))
+        outputs = fused(x, state, state, *map(tf.constant, self.values))
         return outputs[1 if self.lstm.return_sequences else 0]
 
     def compute_output_spec(self, x: Any) -> Any:

@@ -46,7 +46,5 @@ class Request:
         for option in fields(self)[1:]:
             value, name = getattr(self, option.name), option.name.replace("_", "-")
             if value != option.default:
-                parts.append(
-                    value if isinstance(value, str) else name if value is True else f"{name}{value:g}"
-                )
+                parts.append(value if isinstance(value, str) else name if value is True else f"{name}{value:g}")
         return "-".join(parts)

@@ -40,9 +40,7 @@ def convert(saved_model: Path, precision: str, run: Run, request: Request) -> by
         ops = tf.lite.OpsSet
         wide = precision == "int16x8"
         converter.target_spec.supported_ops = [
-            ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
-            if wide
-            else ops.TFLITE_BUILTINS_INT8
+            ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8 if wide else ops.TFLITE_BUILTINS_INT8
         ]
         converter.inference_input_type = converter.inference_output_type = tf.int16 if wide else tf.int8
         converter.representative_dataset = lambda: calibration_calls(run)

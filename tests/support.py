@@ -76,9 +76,7 @@ def make_table(rows=240, seed=0):
             "income": random.normal(50_000, 20_000, rows).round(2),
             "member": member,
             "town": town,
-            "joined": (
-                pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(700, size=rows), "D")
-            ).astype(str),
+            "joined": (pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(700, size=rows), "D")).astype(str),
             "height": random.normal(1.7, 0.1, rows).round(2),
             "plan": np.where(member == 1, "gold", np.where(town == "Oslo", "basic", "trial")),
         }
@@ -109,9 +107,7 @@ def write_ts(path, count=40, seed=0, lengths=(20, 30)):
     lines = ["# made up", "@problemName waves", "@classLabel true up down", "@data"]
     for index in range(count):
         ramp = np.linspace(-1, 1, random.integers(*lengths)) * (1 if index % 2 else -1)
-        channels = [
-            ",".join(f"{v:.3f}" for v in ramp * gain + random.normal(0, 0.1, len(ramp))) for gain in (1, 2)
-        ]
+        channels = [",".join(f"{v:.3f}" for v in ramp * gain + random.normal(0, 0.1, len(ramp))) for gain in (1, 2)]
         lines.append(":".join([*channels, "up" if index % 2 else "down"]))
     path.write_text("\n".join(lines) + "\n")
     return path

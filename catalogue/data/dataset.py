@@ -60,9 +60,7 @@ class Dataset:
     def class_weights(self) -> np.ndarray:
         """Each class's weight in the loss: all alike, unless rare classes would be drowned out."""
         counts = self.train_counts.clip(1)
-        weights = (
-            counts.mean() / counts if counts.max() >= UNBALANCED * counts.min() else np.ones(len(counts))
-        )
+        weights = counts.mean() / counts if counts.max() >= UNBALANCED * counts.min() else np.ones(len(counts))
         return weights.astype(np.float32)
 
     def calibration(self) -> np.ndarray:
@@ -72,9 +70,7 @@ class Dataset:
         return np.concatenate([train[labels == label][:share] for label in range(len(self.classes))])
 
     def builders(self) -> list[str]:
-        return registry.names(self.kind.name) + (
-            registry.names("tables") if self.kind.name == "nodes" else []
-        )
+        return registry.names(self.kind.name) + (registry.names("tables") if self.kind.name == "nodes" else [])
 
     def for_builder(self, builder: registry.Builder) -> Dataset:
         """This data as the builder takes it: models for tables get a graph's nodes without the edges."""

@@ -56,9 +56,7 @@ class NodeLabels(Kind):
         if samples not in self._inputs:
             inputs: Inputs = next(samples.calls())
             if is_sparse(features := inputs["features"]):
-                inputs["features"] = Sparse(
-                    np.argwhere(features), features[features != 0], np.array(features.shape)
-                )
+                inputs["features"] = Sparse(np.argwhere(features), features[features != 0], np.array(features.shape))
             self._inputs[samples] = inputs
         labels = unlabelled(len(samples))
         labels[indices] = samples.labels[indices]
@@ -81,9 +79,7 @@ class GraphLabels(Kind):
         starts = np.cumsum([0, *sizes], dtype=np.int32)
         inputs = {
             "features": np.concatenate([graph["features"] for graph in graphs]),
-            "edges": np.concatenate(
-                [graph["edges"] + start for graph, start in zip(graphs, starts, strict=False)]
-            ),
+            "edges": np.concatenate([graph["edges"] + start for graph, start in zip(graphs, starts, strict=False)]),
             "weights": np.concatenate([graph["weights"] for graph in graphs]),
             "graph_ids": np.repeat(np.arange(len(graphs), dtype=np.int32), sizes),
             "graph_sizes": np.array(sizes, np.float32),

@@ -32,9 +32,7 @@ class Images(Kind):
 
     def preview(self, axes: Axes, sample: Samples, encoder: Encoder) -> None:
         pixels = sample.arrays["x"][0].astype(np.uint8)
-        axes.imshow(
-            pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0], cmap="gray", vmin=0, vmax=255
-        )
+        axes.imshow(pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0], cmap="gray", vmin=0, vmax=255)
 
 
 IMAGES = Images()

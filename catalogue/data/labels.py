@@ -22,12 +22,8 @@ def natural(name: str) -> tuple[float, list[str]]:
 
 def index_labels(values: Iterable[object], where: str) -> tuple[np.ndarray, list[str]]:
     """Each value's class index (-1 for a blank), and the classes under their commonest spellings."""
-    codes, distinct = pd.factorize(
-        values if isinstance(values, pd.Series | np.ndarray) else pd.Series(list(values))
-    )
-    spellings = (
-        pd.Series(distinct).astype("string").str.strip().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
-    )
+    codes, distinct = pd.factorize(values if isinstance(values, pd.Series | np.ndarray) else pd.Series(list(values)))
+    spellings = pd.Series(distinct).astype("string").str.strip().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
     keys = cells.categories(spellings)
     count, labelled = keys.nunique(), int((codes >= 0).sum())
     numeric = keys.str.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?").all()

@@ -58,6 +58,4 @@ class DataOptions:
         """Refuse the options that mean nothing for this data, since ignoring --group would leak."""
         for name, value in vars(self).items():
             if value and name not in ("data", "fold", *names):
-                raise InputError(
-                    f"--{name.replace('_', '-')} does not apply to {self.data} ({what}). Leave it out."
-                )
+                raise InputError(f"--{name.replace('_', '-')} does not apply to {self.data} ({what}). Leave it out.")

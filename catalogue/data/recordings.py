@@ -26,9 +26,7 @@ class Recordings(Kind):
         start = middle + 0.03 * strength * steps * random.uniform(-1, 1, (count, 1))
         at = np.rint((np.arange(steps) - middle) * pace + start).astype(int).clip(0, steps - 1)
         spread = 0.15 * strength / np.sqrt(channels)
-        mixing = np.eye(channels, dtype=np.float32) + spread * random.standard_normal(
-            (count, channels, channels), "f"
-        )
+        mixing = np.eye(channels, dtype=np.float32) + spread * random.standard_normal((count, channels, channels), "f")
         offset = 0.1 * strength * random.standard_normal((count, 1, channels), "f")
         return {"x": (x[np.arange(count)[:, None], at] @ mixing + offset).astype(np.float32)}
 

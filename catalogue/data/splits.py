@@ -46,9 +46,7 @@ def given_in(table: pd.DataFrame) -> np.ndarray | None:
     parts = cells.categories(table["split"]).map(SPELLINGS)
     unknown = parts.isna() & table["split"].notna()
     if unknown.any():
-        raise cells.fail(
-            table, table["split"], unknown, "is not train, val or test. Correct it, or --ignore split."
-        )
+        raise cells.fail(table, table["split"], unknown, "is not train, val or test. Correct it, or --ignore split.")
     return parts.fillna("").to_numpy(str)
 
 
@@ -98,13 +96,9 @@ def split(
         parts["train"], parts["val"] = _hold_out(parts["train"], labels, units, options, folds)
     trained = np.unique(labels[parts["train"]])
     if len(trained) < 2:
-        raise InputError(
-            f"{options.data}: the training part has fewer than two classes. Add samples or groups."
-        )
+        raise InputError(f"{options.data}: the training part has fewer than two classes. Add samples or groups.")
     for part in ("train", "test"):
-        if missing := [
-            classes[label] for label in np.setdiff1d(np.arange(len(classes)), labels[parts[part]])
-        ]:
+        if missing := [classes[label] for label in np.setdiff1d(np.arange(len(classes)), labels[parts[part]])]:
             notes.append(f"No {part} samples of {listed(missing)}: add more samples, or groups, of each.")
     return parts
 
@@ -143,7 +137,5 @@ def _hold_out(
     else:
         held = max(masks, key=lambda mask: (mask.any(), len(np.unique(y[~mask])), len(np.unique(y[mask]))))
     if not held.any():
-        raise InputError(
-            f"{options.data}: fold {options.fold} is empty, as the groups are too few. Use fewer folds."
-        )
+        raise InputError(f"{options.data}: fold {options.fold} is empty, as the groups are too few. Use fewer folds.")
     return indices[~held], indices[held]

@@ -52,11 +52,7 @@ def why_unusable(column: pd.Series) -> str | None:
             if whole and (counts_rows or ordered or (named and unique) or (named and own_name))
             else None
         )
-    if (
-        distinct > max(10, len(filled) / 2)
-        and not cells.is_dates(column)
-        and not cells.mostly_numbers(column)
-    ):
+    if distinct > max(10, len(filled) / 2) and not cells.is_dates(column) and not cells.mostly_numbers(column):
         return "it looks like an ID or free text"
     return None
 
@@ -74,9 +70,7 @@ def fit_column(table: pd.DataFrame, name: str, train: np.ndarray) -> Column:
     known = raw[~np.isnan(raw[:, 0]), 0]
     if column["type"] == "number" and len(known):
         spread = np.subtract(*np.percentile(known, [75, 25]))
-        if (
-            0 < HEAVY_TAIL * spread < known.std()
-        ):  # a few huge values would squeeze the rest into one int8 step
+        if 0 < HEAVY_TAIL * spread < known.std():  # a few huge values would squeeze the rest into one int8 step
             column["knee"] = float(spread)
             raw = raw_values(table, column)[train]
     return column | fit_scaling(raw) | {"flag_blanks": len(known) < 0.98 * len(raw)}

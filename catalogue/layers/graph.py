@@ -42,9 +42,7 @@ class GCNLayer(keras.Layer):
 
     def build(self, shapes: Any) -> None:
         penalty = keras.regularizers.L2(self.l2 / 2) if self.l2 else None
-        self.kernel = self.add_weight(
-            (shapes[0][-1], self.units), "glorot_uniform", regularizer=penalty, name="kernel"
-        )
+        self.kernel = self.add_weight((shapes[0][-1], self.units), "glorot_uniform", regularizer=penalty, name="kernel")
         self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
     def call(self, inputs: Any, training: bool = False) -> Any:
@@ -52,20 +50,14 @@ class GCNLayer(keras.Layer):
         nodes = ops.shape(x)[0]
 
         def drop(values: Any) -> Any:
-            return (
-                keras.random.dropout(values, self.dropout, seed=self.seeds)
-                if training and self.dropout
-                else values
-            )
+            return keras.random.dropout(values, self.dropout, seed=self.seeds) if training and self.dropout else values
 
         def spread(values: Any) -> Any:
             return _multiply(edges[:, 0], edges[:, 1], weights, values, nodes)
 
         if hasattr(x, "indices"):  # sparse; TensorFlow calls the non-zeros `values`, and JAX `data`
             values = drop(x.values if hasattr(x, "values") else x.data)
-            x = spread(
-                _multiply(x.indices[:, 1], x.indices[:, 0], values, ops.convert_to_tensor(self.kernel), nodes)
-            )
+            x = spread(_multiply(x.indices[:, 1], x.indices[:, 0], values, ops.convert_to_tensor(self.kernel), nodes))
         elif x.shape[-1] < self.units:  # send the narrower side along the edges
             x = ops.matmul(spread(drop(x)), self.kernel)
         else:

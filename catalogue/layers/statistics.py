@@ -31,9 +31,7 @@ class WindowStatistics(keras.Layer):
         steps = shape[1]
         count = max(1, min(steps // 2, MAX_FREQUENCIES))
         low = np.arange(1, count + 1)
-        cycles = np.maximum(
-            low, (steps / 2) ** (low / count)
-        )  # every low frequency, and a sample of the high ones
+        cycles = np.maximum(low, (steps / 2) ** (low / count))  # every low frequency, and a sample of the high ones
         angles = 2 * np.pi * np.outer(np.arange(steps), cycles) / steps
         taper = np.hanning(steps + 2)[1:-1, None]
         self.waves = np.hstack([np.cos(angles), np.sin(angles)]) * taper / taper.sum()

@@ -51,21 +51,13 @@ def dense_stack(x: Any, widths: Sequence[int], dropout: float, batch_norm: bool,
     return x
 
 
-def conv(
-    x: Any, filters: int, kernel: Any, stride: Any, name: str, padding: str = "same", **options: Any
-) -> Any:
+def conv(x: Any, filters: int, kernel: Any, stride: Any, name: str, padding: str = "same", **options: Any) -> Any:
     """A convolution for batch norm to follow. It pads after all where the map is smaller than the kernel."""
     if padding == "valid" and min(x.shape[1:3]) < kernel:
         padding = "same"
-    return keras.layers.Conv2D(filters, kernel, stride, padding, name=name, **{"use_bias": False, **options})(
-        x
-    )
+    return keras.layers.Conv2D(filters, kernel, stride, padding, name=name, **{"use_bias": False, **options})(x)
 
 
 def as_sequence(x: Any) -> Any:
     """An image as a sequence of rows; a recording as it is."""
-    return (
-        keras.layers.Reshape((x.shape[1], x.shape[2] * x.shape[3]), name="rows")(x)
-        if len(x.shape) == 4
-        else x
-    )
+    return keras.layers.Reshape((x.shape[1], x.shape[2] * x.shape[3]), name="rows")(x) if len(x.shape) == 4 else x

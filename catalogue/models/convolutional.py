@@ -12,17 +12,13 @@ from catalogue.task import Task
 from catalogue.training.recipes import Tuning
 
 
-def convolutions(
-    x: Any, widths: Sequence[int], padding: str, pool_each: bool, batch_norm: bool, **options: Any
-) -> Any:
+def convolutions(x: Any, widths: Sequence[int], padding: str, pool_each: bool, batch_norm: bool, **options: Any) -> Any:
     for number, width in enumerate(widths, 1):
         name = f"conv{number}"
         x = conv(x, width, 3, 1, name, padding, use_bias=not batch_norm, **options)
         x = normalise(x, name) if batch_norm else x
         if (pool_each or number == len(widths)) and min(x.shape[1:3]) >= 2:
-            x = keras.layers.MaxPooling2D(name=f"{name}_pool")(
-                x
-            )  # the same result as after ReLU, for less work
+            x = keras.layers.MaxPooling2D(name=f"{name}_pool")(x)  # the same result as after ReLU, for less work
         x = activate(x, name, batch_norm=False)
     return x
 
@@ -63,9 +59,7 @@ def cnn_large(
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
 
 
-@register(
-    tuned=Tuning(epochs=5, min_steps=1500, batch_size=64, lr=0.02, weight_decay=0.01, label_smoothing=0)
-)
+@register(tuned=Tuning(epochs=5, min_steps=1500, batch_size=64, lr=0.02, weight_decay=0.01, label_smoothing=0))
 def cnn_gap(
     task: Task,
     widths: tuple[int, ...] = (32, 64),

@@ -26,9 +26,7 @@ TUNED = {
 
 
 @register(takes=tuple(TUNED), tuned=TUNED)
-def gcn(
-    task: Task, width: float = 1.0, depth: int = 2, dropout: float = 0.6, l2: float = 5e-4
-) -> keras.Model:
+def gcn(task: Task, width: float = 1.0, depth: int = 2, dropout: float = 0.6, l2: float = 5e-4) -> keras.Model:
     """Graph convolutions over one graph's nodes, over whole graphs, or over an image's patches.
 
     `dropout` and `l2` apply to node labels, where few labels meet many features.
@@ -71,9 +69,7 @@ def _graph_classifier(task: Task, units: int, depth: int) -> keras.Model:
     inputs["graph_sizes"] = keras.Input((), name="graph_sizes")
     x = keras.layers.Dense(units, "relu", name="embed")(x)
     for number in range(1, depth + 1):
-        x = keras.layers.Add(name=f"skip{number}")(
-            [x, GCNLayer(units, "relu", name=f"gcn{number}")([x, *graph])]
-        )
+        x = keras.layers.Add(name=f"skip{number}")([x, GCNLayer(units, "relu", name=f"gcn{number}")([x, *graph])])
     x = GraphReadout(name="readout")([x, inputs["graph_ids"], inputs["graph_sizes"]])
     return keras.Model(inputs, task.classify(dense_stack(x, [units], 0.0, False)))
 
@@ -86,7 +82,5 @@ def _patch_classifier(task: Task, units: int, depth: int) -> keras.Model:
     x = keras.layers.Conv2D(units, patch, patch, "same", activation="relu", name="patches")(x)
     x, *graph = GridGraph(name="grid")(x)
     for number in range(1, depth + 1):
-        x = keras.layers.Add(name=f"skip{number}")(
-            [x, GCNLayer(units, "relu", name=f"gcn{number}")([x, *graph])]
-        )
+        x = keras.layers.Add(name=f"skip{number}")([x, GCNLayer(units, "relu", name=f"gcn{number}")([x, *graph])])
     return keras.Model(inputs, task.classify(drop(flatten(SwapAxes(name="images_first")(x)), 0.1, "nodes")))

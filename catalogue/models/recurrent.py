@@ -28,8 +28,6 @@ def lstm(
     x = as_sequence(x)
     for number, width in enumerate(widths, 1):
         name = f"lstm{number}"
-        x = keras.layers.LSTM(
-            width, return_sequences=number < len(widths), name=name, **weights(initializer, l2)
-        )(x)
+        x = keras.layers.LSTM(width, return_sequences=number < len(widths), name=name, **weights(initializer, l2))(x)
         x = drop(normalise(x, name) if batch_norm else x, dropout, name)
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))

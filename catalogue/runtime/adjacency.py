@@ -35,6 +35,4 @@ def normalised_adjacency(
     np.maximum.at(merged, entry, np.concatenate([weights, weights, np.ones(nodes)]))
     target, source = np.divmod(keys, nodes)
     scale = np.bincount(target, merged, nodes) ** -0.5
-    return np.stack([source, target], 1).astype(np.int32), (merged * scale[source] * scale[target]).astype(
-        np.float32
-    )
+    return np.stack([source, target], 1).astype(np.int32), (merged * scale[source] * scale[target]).astype(np.float32)

@@ -23,9 +23,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 def check_size(path: object, size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(
-            f"{path} needs {size / 2**30:.0f} GB in memory; the limit is 8 GB. Use a part of it."
-        )
+        raise InputError(f"{path} needs {size / 2**30:.0f} GB in memory; the limit is 8 GB. Use a part of it.")
 
 
 def is_array_file(path: Path) -> bool:
@@ -87,7 +85,5 @@ def as_batch(x: np.ndarray, shape: tuple[int, ...], path: Path) -> np.ndarray:
             [size for size in x.shape[1:] if size != 1],
         )
     ):
-        raise InputError(
-            f"{path} holds {x.dtype} of shape {x.shape}; the model takes numbers of shape {shape}."
-        )
+        raise InputError(f"{path} holds {x.dtype} of shape {x.shape}; the model takes numbers of shape {shape}.")
     return x.reshape(-1, *shape)

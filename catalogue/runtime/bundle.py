@@ -41,9 +41,7 @@ class Bundle:
             self.files = {one["precision"]: self.folder / one["file"] for one in self.manifest["artifacts"]}
             self.precision = precision or self.manifest["recommended"]
         if self.precision not in self.files:
-            raise InputError(
-                f"This bundle has no {self.precision} file. {suggest(self.precision, self.files)}"
-            )
+            raise InputError(f"This bundle has no {self.precision} file. {suggest(self.precision, self.files)}")
 
     def classify(self, path: Path | str) -> list[dict[str, Any]]:
         samples, names = load_raw(self.manifest["encoder"], Path(path))
@@ -68,9 +66,7 @@ def main(folder: Path) -> int:
     parser = argparse.ArgumentParser(description="Classify raw files with the model in this folder.")
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help="files or folders like those trained on")
     parser.add_argument("--precision", help="the file to use (default: the recommended one)")
-    parser.add_argument(
-        "--self-test", action="store_true", help="check the files against their expected outputs"
-    )
+    parser.add_argument("--self-test", action="store_true", help="check the files against their expected outputs")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
     if not arguments.inputs and not arguments.self_test:

@@ -60,16 +60,12 @@ def mostly_numbers(column: pd.Series) -> bool:
     return len(filled) > 0 and looks.mean() > 0.9 and filled[looks].nunique() > 10
 
 
-def numbers(
-    table: pd.DataFrame, column: pd.Series, remedy: str = "Correct it, or empty the cell."
-) -> np.ndarray:
+def numbers(table: pd.DataFrame, column: pd.Series, remedy: str = "Correct it, or empty the cell.") -> np.ndarray:
     """A column that must hold finite numbers or blanks."""
     if not is_numeric(column):
         if column.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").any():
             unclear = column.str.contains(",").fillna(False)
-            raise fail(
-                table, column, unclear, "may have a decimal or a thousands comma. Write it without one."
-            )
+            raise fail(table, column, unclear, "may have a decimal or a thousands comma. Write it without one.")
         bad = _parse_numbers(column, True).isna() & column.notna() & ~column.isin(BLANKS)
         raise fail(table, column, bad if bad.any() else column.notna(), f"is not a number. {remedy}")
     values = column.to_numpy(np.float64, na_value=np.nan)
@@ -100,9 +96,7 @@ def day_first(table: pd.DataFrame, column: pd.Series, known: bool | None = None)
     if (parts[1] == ".").all() or (first == second).all():  # nobody writes month.day.year
         return True
     if known is None:
-        raise fail(
-            table, column, first != second, "may be day/month or month/day. Write dates as YYYY-MM-DD."
-        )
+        raise fail(table, column, first != second, "may be day/month or month/day. Write dates as YYYY-MM-DD.")
     return known
 
 
@@ -115,9 +109,7 @@ def seconds(table: pd.DataFrame, column: pd.Series, known_day_first: bool | None
     others = text[dates.isna()].dropna()
     if len(others):
         first = bool(day_first(table, others, known_day_first))
-        dates = dates.combine_first(
-            pd.to_datetime(others, format="mixed", dayfirst=first, errors="coerce", utc=True)
-        )
+        dates = dates.combine_first(pd.to_datetime(others, format="mixed", dayfirst=first, errors="coerce", utc=True))
     if (dates.isna() & text.notna()).any():
         raise fail(table, column, dates.isna() & text.notna(), "is not a date. Write it as YYYY-MM-DD.")
     return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

@@ -32,9 +32,7 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 
 @contextmanager
-def reading(
-    path: object, remedy: str = "It may be damaged or cut off: save or copy it again."
-) -> Iterator[None]:
+def reading(path: object, remedy: str = "It may be damaged or cut off: save or copy it again.") -> Iterator[None]:
     """Blame `path` for whatever a parser raises; each library has its own exception types."""
     try:
         yield

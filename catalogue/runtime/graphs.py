@@ -59,9 +59,7 @@ def read(folder: Path) -> Collection:
             f"{find(folder, 'a')}, row {bad.argmax() + 1}: an edge must join two nodes (1 to {count}) "
             "of one graph. Correct or remove it."
         )
-    types = (
-        read_part(folder, "node_labels", count)[:, 0] if find(folder, "node_labels") else np.zeros(count, int)
-    )
+    types = read_part(folder, "node_labels", count)[:, 0] if find(folder, "node_labels") else np.zeros(count, int)
     attributes = np.zeros((count, 0))
     if find(folder, "node_attributes"):
         attributes = read_part(folder, "node_attributes", count, whole=False)
@@ -73,9 +71,7 @@ def read(folder: Path) -> Collection:
 def encode(encoder: Encoder, graphs: Collection, labels: np.ndarray) -> Graphs:
     """Features are a node's type, its degree (which Â hides) and its attributes."""
     if graphs.attributes.shape[1] != len(encoder["mean"]):
-        raise InputError(
-            f"The model needs {len(encoder['mean'])} node attributes; these graphs have another number."
-        )
+        raise InputError(f"The model needs {len(encoder['mean'])} node attributes; these graphs have another number.")
     degree = np.bincount(graphs.edges[:, 1]) - 1
     features = [
         graphs.types[:, None] == np.array(encoder["types"]),

@@ -46,9 +46,7 @@ def open_image(path: str, at_least: int | None = None) -> Image.Image:
         if file.width * file.height > MAX_PIXELS:
             raise InputError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Scale it down.")
         if at_least:
-            file.draft(
-                None, (2 * at_least, 2 * at_least)
-            )  # JPEG decodes much faster at a fraction of its size
+            file.draft(None, (2 * at_least, 2 * at_least))  # JPEG decodes much faster at a fraction of its size
         file.load()
         ImageOps.exif_transpose(file, in_place=True)
         image: Image.Image = file

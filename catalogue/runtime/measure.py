@@ -29,9 +29,7 @@ def _system_text(path: str) -> str:
 
 
 def machine() -> dict[str, Any]:
-    name = re.search(
-        r"^(?:model name|Model|Hardware)\s*:\s*(.+)$", _system_text("/proc/cpuinfo"), re.MULTILINE
-    )
+    name = re.search(r"^(?:model name|Model|Hardware)\s*:\s*(.+)$", _system_text("/proc/cpuinfo"), re.MULTILINE)
     cpu = name[1] if name else platform.processor() or platform.machine()
     return {"cpu": cpu, "cores": CORES, "architecture": platform.machine(), "runtime": RUNTIME}
 

@@ -48,9 +48,7 @@ class Model:
     def __init__(self, path: Path, threads: int = 1, **options: Any) -> None:
         self.path = Path(path)
         with reading(path, "Is it a whole .tflite file with built-in ops only?"), native_log():
-            self.interpreter = Interpreter(
-                model_content=self.path.read_bytes(), num_threads=threads, **options
-            )
+            self.interpreter = Interpreter(model_content=self.path.read_bytes(), num_threads=threads, **options)
             self.inputs = self._inputs_by_name()
             self.interpreter.allocate_tensors()
         self.output: Tensor = self.interpreter.get_output_details()[0]

@@ -45,9 +45,7 @@ def read_edges(folder: Path, nodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     """The normalised adjacency, with nodes numbered by their place in the table."""
     column = sheets.require(nodes, "id", "to name each node")
     if column.isna().any() or column.duplicated().any():
-        raise cells.fail(
-            nodes, column, column.isna() | column.duplicated(), "is not a new id. Give each node its own."
-        )
+        raise cells.fail(nodes, column, column.isna() | column.duplicated(), "is not a new id. Give each node its own.")
     table = read_table(folder, "edges", ["source", "target"])
     ends = []
     for name in ("source", "target"):
@@ -80,6 +78,4 @@ def load(encoder: Encoder, path: Path) -> tuple[Samples, list[str]]:
         return Rows(x=features, labels=unlabelled(len(table))), names
     edges, weights = read_edges(folder, table)
     rows = np.arange(len(table))
-    return Nodes(
-        features=features, edges=edges, weights=weights, rows=rows, labels=unlabelled(len(rows))
-    ), names
+    return Nodes(features=features, edges=edges, weights=weights, rows=rows, labels=unlabelled(len(rows))), names

@@ -84,15 +84,11 @@ class Graphs(Samples):
     """Whole graphs, end to end. `spans` has each one's first and last node and edge; edges count from 0."""
 
     def take(self, indices: np.ndarray) -> Graphs:
-        return Graphs(
-            **{**self.arrays, "spans": self.arrays["spans"][indices], "labels": self.labels[indices]}
-        )
+        return Graphs(**{**self.arrays, "spans": self.arrays["spans"][indices], "labels": self.labels[indices]})
 
     def compact(self) -> Graphs:
         graphs = list(self.calls())
-        ends = np.cumsum(
-            [[0, 0], *([len(graph["features"]), len(graph["edges"])] for graph in graphs)], axis=0
-        )
+        ends = np.cumsum([[0, 0], *([len(graph["features"]), len(graph["edges"])] for graph in graphs)], axis=0)
         spans = np.stack([ends[:-1, 0], ends[1:, 0], ends[:-1, 1], ends[1:, 1]], 1)
         arrays = {name: np.concatenate([graph[name] for graph in graphs]) for name in graphs[0]}
         return Graphs(**arrays, spans=spans, labels=self.labels)

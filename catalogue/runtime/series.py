@@ -45,9 +45,7 @@ def read_ts(path: Path) -> tuple[list[list[np.ndarray]], list[str]]:
         return [word.lower() for word in tags.get(tag, [])[:1]] == ["true"]
 
     if says("@timestamps") or says("@targetlabel"):
-        raise InputError(
-            f"{path} has time stamps or a continuous target. Only plain series with classes are read."
-        )
+        raise InputError(f"{path} has time stamps or a continuous target. Only plain series with classes are read.")
     declared = {label.casefold() for label in tags.get("@classlabel", [])[1:]}
     series: list[list[np.ndarray]] = []
     labels = []
@@ -61,13 +59,9 @@ def read_ts(path: Path) -> tuple[list[list[np.ndarray]], list[str]]:
         with reading(f"{path}, row {number}", "Correct the value; write a blank as '?'."):
             channels = [np.array(field.replace("?", "nan").split(","), np.float64) for field in fields]
         if not channels or len(channels) != len((series or [channels])[0]):
-            raise InputError(
-                f"{path}, row {number} lacks a channel or its label. Is the file cut off? Mend the row."
-            )
+            raise InputError(f"{path}, row {number} lacks a channel or its label. Is the file cut off? Mend the row.")
         if declared and labels[-1].casefold() not in declared:
-            raise InputError(
-                f"{path}, row {number}: {labels[-1][:20]!r} is not in @classLabel. Is the file cut off?"
-            )
+            raise InputError(f"{path}, row {number}: {labels[-1][:20]!r} is not in @classLabel. Is the file cut off?")
         if any(np.isinf(channel).any() for channel in channels):
             raise InputError(f"{path}, row {number} has an infinite value. Correct it, or write '?'.")
         series.append(channels)

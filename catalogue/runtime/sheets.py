@@ -32,9 +32,7 @@ def key(name: object) -> str:
 
 def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     if key(name) not in table:
-        raise InputError(
-            f"{table.attrs['path']} has no column {name!r} {purpose}. {suggest(name, table.columns)}"
-        )
+        raise InputError(f"{table.attrs['path']} has no column {name!r} {purpose}. {suggest(name, table.columns)}")
     return table[key(name)]
 
 
@@ -72,9 +70,7 @@ def _names(path: Path, header: Sequence[object]) -> list[str]:
     names = [key(name) or f"unnamed {place + 1}" for place, name in enumerate(header)]
     for name, count in Counter(names).items():
         if count > 1:
-            raise InputError(
-                f"{path}: {count} columns are headed {name!r}. Give each its own name in a header row."
-            )
+            raise InputError(f"{path}: {count} columns are headed {name!r}. Give each its own name in a header row.")
     return names
 
 
@@ -87,9 +83,7 @@ def _header_index(path: Path, rows: Sequence[Sequence[str]]) -> int:
     width = max(widths, key=lambda width: (widths[width], width))
     wide = (index for index, places in enumerate(filled) if places and places[-1] + 1 >= width)
     index = next((index for index in wide if 2 * len(filled[index]) > width), None)
-    if index is None or all(
-        re.fullmatch(r"\s*-?\d+[.,]\d+\s*", rows[index][place]) for place in filled[index][:2]
-    ):
+    if index is None or all(re.fullmatch(r"\s*-?\d+[.,]\d+\s*", rows[index][place]) for place in filled[index][:2]):
         raise InputError(f"{path} has no header row. Add a first row that names each column.")
     return index
 

@@ -36,9 +36,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: one.version for name, one in found.items() if one}}
 
 
-def request(
-    builder: Builder, options: dict[str, Any], dataset: Dataset, settings: Settings
-) -> dict[str, Any]:
+def request(builder: Builder, options: dict[str, Any], dataset: Dataset, settings: Settings) -> dict[str, Any]:
     """All that decides a run's weights. A user's builder counts by its source, since they edit it."""
     described = {"model": builder.name, "options": options, "data": dataset.fingerprint, **asdict(settings)}
     source = Path(inspect.getfile(builder.function))
@@ -47,9 +45,7 @@ def request(
     return described
 
 
-def train_run(
-    builder: Builder, options: dict[str, Any], dataset: Dataset, settings: Settings, out: Path
-) -> Run:
+def train_run(builder: Builder, options: dict[str, Any], dataset: Dataset, settings: Settings, out: Path) -> Run:
     wanted, checkpoint = request(builder, options, dataset, settings), out / "checkpoint.npz"
     with claimed(out, wanted, "settings.json"):
         if (out / "run.json").exists():
@@ -74,9 +70,7 @@ def _train(
     record: dict[str, Any],
 ) -> Run:
     dataset.check_devices(settings.devices)
-    plan = settings.plan(
-        builder.tuning(dataset.kind.name), len(dataset.splits["train"]), dataset.kind.full_batch
-    )
+    plan = settings.plan(builder.tuning(dataset.kind.name), len(dataset.splits["train"]), dataset.kind.full_batch)
     hardware = devices.set_up(settings)
     start = time.perf_counter()
     keras.utils.set_random_seed(settings.seed)
@@ -93,9 +87,7 @@ def _train(
         raise WorkError("Out of memory. Try a smaller --batch-size, --image-size or model.") from error
     except tf.errors.UnimplementedError as error:
         cause = error.message.strip().splitlines()[-1].strip()
-        raise WorkError(
-            f"An op can't run here: {cause} If it lacks determinism, try --no-deterministic."
-        ) from error
+        raise WorkError(f"An op can't run here: {cause} If it lacks determinism, try --no-deterministic.") from error
 
     if hardware.mixed or settings.devices > 1:  # the converter takes only a plain float32 model
         weights = model.get_weights()

@@ -52,9 +52,7 @@ class Progress:
         if not self.history or not plan.patience:
             return False
         stale = self.since_best("val_score")
-        return (
-            min(stale, self.since_best("val_loss", -1)) if plan.recipe == "tuned" else stale
-        ) >= plan.patience
+        return (min(stale, self.since_best("val_loss", -1)) if plan.recipe == "tuned" else stale) >= plan.patience
 
 
 def fit(
@@ -97,9 +95,7 @@ def fit(
                 "seconds": state.seconds,
             }
             state.history.append({**row, **scores})
-            status = (
-                f"epoch {epoch + 1}/{plan.epochs}, loss {loss:.3f}, validation {scores['val_accuracy']:.2%}"
-            )
+            status = f"epoch {epoch + 1}/{plan.epochs}, loss {loss:.3f}, validation {scores['val_accuracy']:.2%}"
             if state.latest_is_best(plan, len(val)):
                 state.kept_epoch, best = epoch + 1, model.get_weights()
             flat = state.since_best("val_loss", -1)
@@ -112,9 +108,7 @@ def fit(
     return state, predict
 
 
-def _validate(
-    outputs: np.ndarray, dataset: Dataset, step: int, plan: Plan, hardware: Hardware
-) -> dict[str, float]:
+def _validate(outputs: np.ndarray, dataset: Dataset, step: int, plan: Plan, hardware: Hardware) -> dict[str, float]:
     _check_finite(outputs, step, plan, hardware)
     if outputs.min() < 0 or not np.allclose(outputs.sum(1), 1, atol=0.01):
         raise InputError("The model must return probabilities. End the builder with task.classify(...).")

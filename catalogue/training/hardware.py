@@ -33,9 +33,7 @@ class Hardware:
         if sys.platform != "win32":
             import resource
 
-            host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-                1 if sys.platform == "darwin" else 1024
-            )
+            host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         gpu = tf.config.experimental.get_memory_info("GPU:0")["peak"] if self.gpu else None
         return {"peak_memory_bytes": host, "peak_gpu_bytes": gpu}
 
@@ -65,18 +63,12 @@ def set_up(settings: Settings) -> Hardware:
                 tf.config.experimental.set_memory_growth(gpu, True)
         devices = tf.config.list_logical_devices("GPU" if gpus else "CPU")
     if settings.devices > len(devices):
-        raise InputError(
-            f"--devices {settings.devices} needs that many GPUs, but TensorFlow sees {len(gpus)}."
-        )
+        raise InputError(f"--devices {settings.devices} needs that many GPUs, but TensorFlow sees {len(gpus)}.")
     details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus[: settings.devices]]
     gains = bool(gpus) and all(one.get("compute_capability", (0, 0)) >= TENSOR_CORES for one in details)
     name = details[0].get("device_name", "GPU") if gpus else f"CPU ({CORES} cores)"
     strategy = tf.distribute.get_strategy()
     if settings.devices > 1:
         name = f"{settings.devices} x {name}"
-        strategy = tf.distribute.MirroredStrategy(
-            devices[: settings.devices], tf.distribute.ReductionToOneDevice()
-        )
-    return Hardware(
-        name, bool(gpus), gains if settings.mixed_precision is None else settings.mixed_precision, strategy
-    )
+        strategy = tf.distribute.MirroredStrategy(devices[: settings.devices], tf.distribute.ReductionToOneDevice())
+    return Hardware(name, bool(gpus), gains if settings.mixed_precision is None else settings.mixed_precision, strategy)

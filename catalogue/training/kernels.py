@@ -23,9 +23,7 @@ class _Fused(keras.Layer):
 class _BatchNorm(_Fused):
     def call(self, x: Any) -> Any:
         norm = self.layer
-        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-            x, norm.gamma.value, norm.beta.value, epsilon=norm.epsilon
-        )
+        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, norm.gamma.value, norm.beta.value, epsilon=norm.epsilon)
         count = tf.cast(tf.size(x) // x.shape[-1], tf.float32)
         variance *= (count - 1) / count  # Keras tracks the biased variance
         for average, value in ((norm.moving_mean, mean), (norm.moving_variance, variance)):

@@ -42,18 +42,14 @@ def training_batches(dataset: Dataset, plan: Plan, seed: int, first_epoch: int) 
     def generate() -> Iterator[Any]:
         for epoch in range(first_epoch, plan.epochs):
             random = np.random.default_rng([seed, epoch])
-            order = np.resize(
-                random.permutation(train), plan.steps_an_epoch * size
-            )  # the last batch wraps round
+            order = np.resize(random.permutation(train), plan.steps_an_epoch * size)  # the last batch wraps round
             for step in range(0, plan.steps_an_epoch, group):
                 inputs, labels = kind.batch(dataset.samples, order[step * size : (step + group) * size])
                 if plan.augment and epoch + step / plan.steps_an_epoch < (1 - CLEAN_SHARE) * plan.epochs:
                     inputs = kind.augment(inputs, plan.augment, random)
                 yield inputs, labels
 
-    batches = tf.data.Dataset.from_generator(
-        generate, output_signature=spec_of(kind.batch(dataset.samples, train[:2]))
-    )
+    batches = tf.data.Dataset.from_generator(generate, output_signature=spec_of(kind.batch(dataset.samples, train[:2])))
     if kind.stacks:
         batches = batches.rebatch(size, drop_remainder=True)
     options = tf.data.Options()

@@ -99,9 +99,7 @@ class Settings:
         """Fit the recipe to `samples` training samples. One graph's nodes always make one full batch."""
         plan = FIXED.get(self.recipe) or Plan(**vars(tuning))
         if self.recipe == "tuned" and not full_batch:
-            batch = min(
-                plan.batch_size, max(MIN_BATCH, 2 ** int(math.log2(max(samples / MIN_STEPS_AN_EPOCH, 1))))
-            )
+            batch = min(plan.batch_size, max(MIN_BATCH, 2 ** int(math.log2(max(samples / MIN_STEPS_AN_EPOCH, 1)))))
             plan = replace(plan, batch_size=batch, lr=plan.lr * math.sqrt(batch / plan.batch_size))
         batch = samples if full_batch else min(self.batch_size or plan.batch_size, samples)
         batch = math.ceil(batch / self.devices) * self.devices

@@ -84,9 +84,7 @@ class Predictor:
 
     def __call__(self, indices: np.ndarray) -> np.ndarray:
         kind, samples = self.dataset.kind, self.dataset.samples
-        size = (
-            len(indices) if kind.full_batch else np.clip(INFERENCE_VALUES // np.prod(samples.shape), 16, 256)
-        )
+        size = len(indices) if kind.full_batch else np.clip(INFERENCE_VALUES // np.prod(samples.shape), 16, 256)
         parts = (indices[start : start + size] for start in range(0, len(indices), size))
         outputs = np.concatenate([self._call(kind.batch(samples, part)[0]).numpy() for part in parts])
         return outputs[indices] if kind.full_batch else outputs

@@ -52,9 +52,7 @@ def assemble(arrays: Arrays, options: DataOptions, encoder: Encoder | None, seri
         }
         x = standardise(encoder, as_batch(x, tuple(encoder["shape"]), Path(where)))
     kind = IMAGES if pictures else RECORDINGS if x.ndim == 3 else TABLES
-    return Dataset(
-        kind, Rows(x=x, labels=labels), classes, splits, encoder, notes, given_test="x_test" in arrays
-    )
+    return Dataset(kind, Rows(x=x, labels=labels), classes, splits, encoder, notes, given_test="x_test" in arrays)
 
 
 def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -66,29 +64,18 @@ def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np
     for part in parts:
         x, y = arrays.get(f"x_{part}"), arrays.get(f"y_{part}")
         if x is None or y is None:
-            raise InputError(
-                f"{where} needs x and y, or x_train, y_train, x_test and y_test; it has {listed(arrays)}."
-            )
+            raise InputError(f"{where} needs x and y, or x_train, y_train, x_test and y_test; it has {listed(arrays)}.")
         if y.ndim == 2 and y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
             y = y.argmax(1)
-        if (
-            not 2 <= x.ndim <= 4
-            or x.dtype.kind not in "biuf"
-            or not x.size
-            or x.shape[1:] != (xs or [x])[0].shape[1:]
-        ):
+        if not 2 <= x.ndim <= 4 or x.dtype.kind not in "biuf" or not x.size or x.shape[1:] != (xs or [x])[0].shape[1:]:
             raise InputError(
                 f"{where}: x_{part} is {x.dtype} of shape {x.shape}. Give numbers, alike in every part: [rows, "
                 "columns], [series, steps, channels] or [images, height, width, channels]."
             )
         if y.size != len(x):
-            raise InputError(
-                f"{where}: x_{part} has {len(x)} samples, but y_{part} is {y.shape}. Give one label each."
-            )
+            raise InputError(f"{where}: x_{part} has {len(x)} samples, but y_{part} is {y.shape}. Give one label each.")
         if x.dtype.kind == "f" and np.isinf(x).any():
-            raise InputError(
-                f"{where}: sample {np.argwhere(np.isinf(x))[0, 0]} of x_{part} is infinite. Correct it."
-            )
+            raise InputError(f"{where}: sample {np.argwhere(np.isinf(x))[0, 0]} of x_{part} is infinite. Correct it.")
         xs.append(x)
         ys.append(y.ravel().astype(str) if y.dtype.kind == "S" else y.ravel())
     return (
@@ -99,17 +86,13 @@ def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np
 
 
 def _looks_like_images(x: np.ndarray) -> bool:
-    return x.ndim == 4 or (
-        x.ndim == 3 and min(x.shape[1:]) >= 8 and (x.dtype == np.uint8 or x.shape[1] == x.shape[2])
-    )
+    return x.ndim == 4 or (x.ndim == 3 and min(x.shape[1:]) >= 8 and (x.dtype == np.uint8 or x.shape[1] == x.shape[2]))
 
 
 def _channels_last(x: np.ndarray, where: str) -> np.ndarray:
     x = x[..., None] if x.ndim == 3 else x
     if x.ndim != 4 or x.shape[-1] > 4:
-        raise InputError(
-            f"{where}: images are [images, height, width, channels], not {x.shape}. Transpose them."
-        )
+        raise InputError(f"{where}: images are [images, height, width, channels], not {x.shape}. Transpose them.")
     if x.dtype.kind == "f" and np.isnan(x).any():
         raise InputError(f"{where}: image {np.argwhere(np.isnan(x))[0, 0]} has NaN pixels. Fill them in.")
     return x
@@ -140,9 +123,7 @@ def _idx_files(folder: Path) -> dict[str, Path]:
     found = {}
     for path in sorted(folder.glob("[!.]*"), reverse=True):
         if match := re.search(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$", path.name.lower()):
-            found[f"{'x' if match[2] == 'images' else 'y'}_{'train' if match[1] == 'train' else 'test'}"] = (
-                path
-            )
+            found[f"{'x' if match[2] == 'images' else 'y'}_{'train' if match[1] == 'train' else 'test'}"] = path
     return found
 
 

@@ -19,9 +19,7 @@ class Roles:
         self.table, path = table, table.attrs["path"]
         self.notes: list[str] = []
         if options.label is None and "label" not in table:
-            raise InputError(
-                f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}."
-            )
+            raise InputError(f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}.")
         label = sheets.require(table, options.label or "label", "for --label")
         self.labels, self.classes = index_labels(label, f"{path}, column {label.name!r}")
         ignored = [sheets.require(table, name, "for --ignore").name for name in options.ignore]
@@ -32,9 +30,7 @@ class Roles:
                 if column.isna().any():
                     raise cells.fail(table, column, column.isna(), f"can't serve for --{flag}. Fill it in.")
                 taken.add(column.name)
-        self.groups = (
-            pd.factorize(cells.categories(table[sheets.key(options.group)]))[0] if options.group else None
-        )
+        self.groups = pd.factorize(cells.categories(table[sheets.key(options.group)]))[0] if options.group else None
         self.given = None if "split" in ignored or label.name == "split" else given_in(table)
         self.given_test = self.given is not None and bool(np.any(self.given == "test"))
         self.features = [name for name in table.columns if name not in taken]
@@ -43,13 +39,9 @@ class Roles:
     @staticmethod
     def text(options: DataOptions) -> list[str]:
         """The columns to read as text, so that 007 stays 007."""
-        return [
-            name for name in (options.label or "label", options.group, options.recording, "split") if name
-        ]
+        return [name for name in (options.label or "label", options.group, options.recording, "split") if name]
 
     def keep(self, features: list[str]) -> None:
         if not features:
-            raise InputError(
-                f"{self.table.attrs['path']} has no usable feature columns. {' '.join(self.notes)}"
-            )
+            raise InputError(f"{self.table.attrs['path']} has no usable feature columns. {' '.join(self.notes)}")
         self.features = features

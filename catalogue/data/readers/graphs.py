@@ -51,9 +51,7 @@ def read_tu(folder: Path, options: DataOptions, encoder: Encoder | None) -> Data
         return {"format": "graphs", "types": types, **fit_scaling(collection.attributes[members])}
 
     whole = graphs.encode(fit(collection.graph >= 0), collection, labels)  # only to find exact copies
-    copies = duplicates(
-        np.concatenate([array.ravel() for array in graph.values()]) for graph in whole.calls()
-    )
+    copies = duplicates(np.concatenate([array.ravel() for array in graph.values()]) for graph in whole.calls())
     notes: list[str] = []
     splits = split(labels, classes, options, notes, copies=copies)
     encoder = encoder or fit(np.isin(collection.graph, splits["train"]))

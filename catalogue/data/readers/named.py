@@ -98,9 +98,7 @@ def download(name: str) -> Path:
         if path.is_file() and _md5(path.read_bytes()) == md5:
             continue
         if offline():
-            raise WorkError(
-                f"{name} is not in the cache ({folder}), and CATALOGUE_OFFLINE forbids downloads."
-            )
+            raise WorkError(f"{name} is not in the cache ({folder}), and CATALOGUE_OFFLINE forbids downloads.")
         folder.mkdir(parents=True, exist_ok=True)
         failures = []
         for source in [f"{mirror}/{name}", mirror] if mirror else SOURCES[name]:
@@ -128,22 +126,16 @@ def _digits(options: DataOptions, encoder: Encoder | None) -> Dataset:
     return assemble({"x": digits.images, "y": digits.target}, options, encoder)
 
 
-def write_social(
-    folder: Path, people: int = 600, friendships: int = 2400, features: int = 3, seed: int = 0
-) -> None:
+def write_social(folder: Path, people: int = 600, friendships: int = 2400, features: int = 3, seed: int = 0) -> None:
     """A made-up network of two clubs. Features hint at a person's club, and most friends share it."""
     random = np.random.default_rng(seed)
     club = np.arange(people) % 2
-    names = ["age", "posts", "hours_online", *(f"interest_{index}" for index in range(3, features))][
-        :features
-    ]
+    names = ["age", "posts", "hours_online", *(f"interest_{index}" for index in range(3, features))][:features]
     values = random.normal(club[:, None] * 1.2 / np.sqrt(features), 1, (people, features)).round(3)
     nodes = pd.DataFrame(values, columns=names).assign(label=np.array(["chess", "climbing"])[club])
     nodes.to_csv(folder / "nodes.csv", index_label="id")
     source = random.integers(people, size=friendships)
-    target = (
-        source + 2 * random.integers(people // 2, size=friendships) + (random.random(friendships) < 0.1)
-    ) % people
+    target = (source + 2 * random.integers(people // 2, size=friendships) + (random.random(friendships) < 0.1)) % people
     pd.DataFrame({"source": source, "target": target}).to_csv(folder / "edges.csv", index=False)
 
 

@@ -47,9 +47,7 @@ def read_photos(root: Path, options: DataOptions, encoder: Encoder | None) -> Da
     labels, classes = index_labels(names, f"The folder {root}, without its unreadable files,")
     splits = split(labels, classes, options, notes, copies=duplicates(x), given=np.array(parts))
     encoder = encoder or {"format": "images", "shape": list(x.shape[1:])}
-    return Dataset(
-        IMAGES, Rows(x=x, labels=labels), classes, splits, encoder, notes, given_test="test" in parts
-    )
+    return Dataset(IMAGES, Rows(x=x, labels=labels), classes, splits, encoder, notes, given_test="test" in parts)
 
 
 def _survey(root: Path, notes: list[str]) -> tuple[list[str], list[str | None], list[str]]:
@@ -64,9 +62,7 @@ def _survey(root: Path, notes: list[str]) -> tuple[list[str], list[str | None], 
             for folder in top
             if folder.name.lower() not in SPELLINGS
         ]
-        notes += [
-            f"Left out {folder}: it has no class folders." for _, folder in sides if not _folders(folder)
-        ]
+        notes += [f"Left out {folder}: it has no class folders." for _, folder in sides if not _folders(folder)]
         classes = [(part, child) for part, folder in sides for child in _folders(folder)]
     else:
         classes = [("train", folder) for folder in top]
@@ -81,9 +77,7 @@ def _survey(root: Path, notes: list[str]) -> tuple[list[str], list[str | None], 
         if len(paths) > MAX_IMAGES:
             raise InputError(f"{root} has more than the limit of {MAX_IMAGES:,} images. Use a part of it.")
     if not paths:
-        raise InputError(
-            f"{root} has no class folders with images. Make one folder a class, or name a file in it."
-        )
+        raise InputError(f"{root} has no class folders with images. Make one folder a class, or name a file in it.")
     if loose := [path.name for path in root.glob("[!.]*") if images.is_image_name(path.name)]:
         notes.append(f"Left out, as they are in no class folder: {listed(loose)}.")
     return paths, names, parts

@@ -49,9 +49,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
             "Lower --window; if several recordings share the same times, name their column with --recording."
         )
     if unused := len(table) - len(starts) * window:
-        notes.append(
-            f"{unused:,} of {len(table):,} rows are unlabelled, or left over at the end of a stretch."
-        )
+        notes.append(f"{unused:,} of {len(table):,} rows are unlabelled, or left over at the end of a stretch.")
     units = _units(roles, layout, starts, stretches)
     windows = (values[start : start + window] for start in starts)
     given = None if roles.given is None else roles.given[starts]
@@ -88,21 +86,13 @@ def _channels(roles: Roles) -> list[str]:
         column = roles.table[name]
         reason = why_unusable(column)
         if not reason and not cells.is_numeric(column) and not cells.mostly_numbers(column):
-            reason = (
-                "it is not a number. If it names a person or a recording, give it to --group or --recording"
-            )
+            reason = "it is not a number. If it names a person or a recording, give it to --group or --recording"
         if reason:
             roles.notes.append(f"Left out column {name!r}: {reason}.")
             continue
         kept.append(name)
-        if (
-            cells.is_numeric(column)
-            and column.nunique() < 100
-            and gives_label_away(column[known], roles.labels[known])
-        ):
-            roles.notes.append(
-                f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it."
-            )
+        if cells.is_numeric(column) and column.nunique() < 100 and gives_label_away(column[known], roles.labels[known]):
+            roles.notes.append(f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it.")
     roles.keep(kept)
     return kept
 
@@ -113,9 +103,7 @@ def _units(roles: Roles, layout: Encoder, starts: np.ndarray, stretches: np.ndar
     if roles.groups is not None:
         roles.notes.append(f"Split by {layout['group']!r}.")
         return roles.groups[starts]
-    units = (recordings.codes(roles.table, [layout["recording"]]) if layout["recording"] else stretches)[
-        starts
-    ]
+    units = (recordings.codes(roles.table, [layout["recording"]]) if layout["recording"] else stretches)[starts]
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     if layout["recording"] and all(len(np.unique(units[windows])) >= MIN_UNITS for windows in members):
         roles.notes.append(f"Split by {layout['recording']!r}. To test on new people, add --group.")
@@ -124,15 +112,11 @@ def _units(roles: Roles, layout: Encoder, starts: np.ndarray, stretches: np.ndar
     for windows in members:
         if len(np.unique(units[windows])) < BLOCKS // 2:
             units[windows] = units.max() + 1 + np.arange(len(windows)) * BLOCKS // len(windows)
-    roles.notes.append(
-        "Split by stretch of time. To test on new people or sessions, add --group or --recording."
-    )
+    roles.notes.append("Split by stretch of time. To test on new people or sessions, add --group or --recording.")
     return units
 
 
 def _copies(copies: np.ndarray, values: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
     """Flat windows, as from an idle sensor, are no sign of a copied recording, and would chain all groups."""
-    flat = np.array(
-        [not np.ptp(np.nan_to_num(values[start : start + window]), axis=0).any() for start in starts]
-    )
+    flat = np.array([not np.ptp(np.nan_to_num(values[start : start + window]), axis=0).any() for start in starts])
     return np.where(flat, copies.max() + 1 + np.arange(len(copies)), copies)

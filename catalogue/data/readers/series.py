@@ -23,36 +23,26 @@ def _files(path: Path) -> list[Path]:
         return re.sub(r"_(train|test)$", "", file.stem.lower())
 
     files = [
-        file
-        for file in sorted((path if path.is_dir() else path.parent).glob("[!.]*"))
-        if file.suffix.lower() == ".ts"
+        file for file in sorted((path if path.is_dir() else path.parent).glob("[!.]*")) if file.suffix.lower() == ".ts"
     ]
     return (
-        files
-        if path.is_dir()
-        else [file for file in files if name(file) == name(path) and path.suffix == file.suffix]
+        files if path.is_dir() else [file for file in files if name(file) == name(path) and path.suffix == file.suffix]
     )
 
 
 @reader(lambda path: bool(_files(path)))
 def read_series(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
     files = _files(path)
-    parts = {
-        "test" if file.stem.lower().endswith("_test") and len(files) > 1 else "train": file for file in files
-    }
+    parts = {"test" if file.stem.lower().endswith("_test") and len(files) > 1 else "train": file for file in files}
     if len(parts) < len(files):
-        raise InputError(
-            f"{path} holds several sets: {listed(file.name for file in files)}. Name one of the files."
-        )
+        raise InputError(f"{path} holds several sets: {listed(file.name for file in files)}. Name one of the files.")
     read = {part: read_ts(file) for part, file in parts.items()}
     lengths = [len(channel) for series in read["train"][0] for channel in series]
     length = encoder["shape"][0] if encoder else int(np.percentile(lengths, 90))
     arrays = {}
     for part, (series, labels) in read.items():
         if not labels:
-            raise InputError(
-                f"{parts[part]} has no labels. It needs '@classLabel true' and a label after each series."
-            )
+            raise InputError(f"{parts[part]} has no labels. It needs '@classLabel true' and a label after each series.")
         arrays |= {f"x_{part}": stack(series, length), f"y_{part}": np.array(labels)}
     dataset = assemble(arrays, options, encoder, series=True)
     if min(lengths) < max(lengths):

@@ -30,23 +30,17 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Dat
     roles = Roles(table, options)
     labels, notes = roles.labels, roles.notes
     if (labels < 0).any():
-        notes.append(
-            f"Left out {(labels < 0).sum():,} rows without a label, from row {table.index[labels.argmin()]}."
-        )
+        notes.append(f"Left out {(labels < 0).sum():,} rows without a label, from row {table.index[labels.argmin()]}.")
     reasons = {name: why_unusable(table[name]) for name in roles.features}
     notes += [f"Left out column {name!r}: {reason}." for name, reason in reasons.items() if reason]
     roles.keep([name for name, reason in reasons.items() if not reason])
 
     copies = _copies(table, roles.features, notes)
-    splits = split(
-        labels, roles.classes, options, notes, groups=roles.groups, copies=copies, given=roles.given
-    )
+    splits = split(labels, roles.classes, options, notes, groups=roles.groups, copies=copies, given=roles.given)
     train = splits["train"]
     for name in roles.features:
         if gives_label_away(table[name].iloc[train], labels[train]):
-            notes.append(
-                f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it."
-            )
+            notes.append(f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it.")
     encoder = encoder or {
         "format": "tables",
         "columns": [fit_column(table, name, train) for name in roles.features],
@@ -59,14 +53,11 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Dat
 def _copies(table: pd.DataFrame, features: list[str], notes: list[str]) -> np.ndarray | None:
     """A number for each row, shared by rows with the same features."""
     columns = {
-        name: table[name] if cells.is_numeric(table[name]) else cells.categories(table[name])
-        for name in features
+        name: table[name] if cells.is_numeric(table[name]) else cells.categories(table[name]) for name in features
     }
     copies = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(columns), index=False))[0]
     if copies.max() + 1 < FEW_PATTERNS and len(table) > 2 * (copies.max() + 1):
         # Holding out a whole pattern would only keep the model from learning it.
-        notes.append(
-            f"The features form only {copies.max() + 1} different rows, so each occurs in every part."
-        )
+        notes.append(f"The features form only {copies.max() + 1} different rows, so each occurs in every part.")
         return None
     return copies
