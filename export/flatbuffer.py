@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import functools
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from export import slimming
 from export.anatomy import op_name, parse
 
 ALIGNMENT = 16
@@ -23,7 +25,11 @@ def finish(content: bytes) -> bytes:
     model = parse(content)
     for graph in model.subgraphs:
         _zero_states(model, graph)
+        slimming.skip_flattening(model, graph)
+        slimming.unit_scales(model, graph)
+    slimming.drop_unused(model)
     _strip(model)
+    _share_tables(model)
     builder = _SharingBuilder(len(content))
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
@@ -66,6 +72,7 @@ def _strip(model: Any) -> None:
             data = model.buffers[tensor.buffer].data
             tensor.buffer = buffers.setdefault(b"" if data is None else data.tobytes(), len(buffers))
             tensor.name = None
+            tensor.hasRank &= tensor.shape is None or not len(tensor.shape)  # only a scalar needs to say so
             if tensor.shapeSignature is not None and -1 not in tensor.shapeSignature:
                 tensor.shapeSignature = None
             if tensor.quantization and tensor.quantization.scale is None:
@@ -76,6 +83,27 @@ def _strip(model: Any) -> None:
     for signature in model.signatureDefs:
         for end in (*signature.inputs, *signature.outputs):
             model.subgraphs[signature.subgraphIndex].tensors[end.tensorIndex].name = end.name
+
+
+def _share_tables(model: Any) -> None:
+    """Equal quantizations and equal options are written once."""
+    tables: dict[tuple[type, bytes], _SharedTable] = {}
+
+    def shared(table: Any) -> _SharedTable:
+        alone = flatbuffers.Builder()
+        alone.Finish(table.Pack(alone))
+        return tables.setdefault((type(table), bytes(alone.Output())), _SharedTable(table))
+
+    for graph in model.subgraphs:
+        for tensor in graph.tensors:
+            tensor.quantization = tensor.quantization and shared(tensor.quantization)
+        for operator in graph.operators:
+            operator.builtinOptions = operator.builtinOptions and shared(operator.builtinOptions)
+
+
+class _SharedTable:
+    def __init__(self, table: Any) -> None:
+        self.Pack = functools.cache(table.Pack)
 
 
 class _SharingBuilder(flatbuffers.Builder):
