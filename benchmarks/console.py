@@ -11,6 +11,8 @@ COMMANDS = {
     "train": "catalogue.train",
     "export": "export.__main__",
     "benchmark": "benchmarks.__main__",
+    "compare": "benchmarks.compare.__main__",
+    "report": "benchmarks.report.__main__",
 }
 
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from catalogue.backend import keras
 from catalogue.runtime.errors import InputError, WorkError, suggest
 from catalogue.task import KINDS, Task
-from catalogue.training.recipes import Tuning
+from catalogue.training.recipes import OPTIONS, Tuning
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,9 +41,9 @@ class Builder:
     def tuning(self, kind: str) -> Tuning:
         return self.tuned if isinstance(self.tuned, Tuning) else self.tuned.get(kind, Tuning())
 
-    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def options(self, given: Mapping[str, Any], recipe: str = "tuned") -> dict[str, Any]:
         """Every option's value. Text, as from --set, is converted to the type of the default."""
-        options = self.defaults
+        options = {name: OPTIONS.get(recipe, {}).get(name, value) for name, value in self.defaults.items()}
         for name, value in given.items():
             if name not in options:
                 raise InputError(f"{self.name} has no option {name!r}. {suggest(name, options)}")

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from catalogue import cli, registry
 from catalogue.data.options import DataOptions
-from catalogue.messages import percent
+from catalogue.messages import note, percent
 from catalogue.training.recipes import Recipe, Settings
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def train(
     """
     registry.load_files(builders)
     builder, chosen = registry.get(model), Settings(**settings)
-    recipe_options = {name: value for name, value in chosen.builder_options.items() if name in builder.defaults}
-    options = builder.options({**recipe_options, **(options or {})})
+    options = builder.options(options or {}, chosen.recipe)
 
     from catalogue.data.loading import load
     from catalogue.training.driver import train_run
@@ -106,6 +105,10 @@ def command(
         devices=devices,
     )
     result = run.result
+    from catalogue.training.diagnosis import diagnose
+
+    for finding in diagnose(run):
+        note(f"{finding.title}. {finding.evidence} {finding.advice}")
     if common.json:
         cli.print_json(result)
         return

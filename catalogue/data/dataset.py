@@ -32,7 +32,6 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     name: str = "arrays"
     source: DataOptions | None = None  # how to read it again
-    given_test: bool = False  # the user chose the test samples
 
     @property
     def task(self) -> Task:
@@ -56,12 +55,15 @@ class Dataset:
     def train_counts(self) -> np.ndarray:
         return np.bincount(self.samples.labels[self.splits["train"]], minlength=len(self.classes))
 
+    @property
+    def unbalanced(self) -> bool:
+        return bool(self.train_counts.max() >= UNBALANCED * self.train_counts.clip(1).min())
+
     @cached_property
     def class_weights(self) -> np.ndarray:
         """Each class's weight in the loss: all alike, unless rare classes would be drowned out."""
         counts = self.train_counts.clip(1)
-        weights = counts.mean() / counts if counts.max() >= UNBALANCED * counts.min() else np.ones(len(counts))
-        return weights.astype(np.float32)
+        return (counts.mean() / counts if self.unbalanced else np.ones(len(counts))).astype(np.float32)
 
     def calibration(self) -> np.ndarray:
         """Training samples that set the ranges for quantization, drawn from every class alike."""
@@ -111,6 +113,6 @@ class Dataset:
             f"{len(self.classes)} classes: {listed(self.classes, 12)}.",
             *self.notes,
         ]
-        if (self.class_weights != 1).any():
+        if self.unbalanced:
             lines.append("The classes are unbalanced, so training weights each of them equally.")
         return "\n  ".join(lines)

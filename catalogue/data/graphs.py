@@ -44,7 +44,7 @@ def _draw(axes: Axes, edges: np.ndarray, nodes: np.ndarray) -> None:
 
 class NodeLabels(Kind):
     name = "nodes"
-    candidates = ("logistic", "mlp", "gcn")
+    usual = ("logistic", "mlp", "gcn")
     stacks = False
     full_batch = True
 
@@ -69,7 +69,7 @@ class NodeLabels(Kind):
 
 class GraphLabels(Kind):
     name = "graphs"
-    candidates = ("gcn",)
+    usual = ("gcn",)
     stacks = False
 
     def batch(self, samples: Samples, indices: np.ndarray) -> tuple[Inputs, np.ndarray]:

@@ -13,12 +13,19 @@ from catalogue.runtime.samples import Encoder, Samples
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from catalogue.data.dataset import Dataset
+
+PHOTO_SIDE = 64  # from here, ImageNet weights are worth their size
 SHIFT = 1 / 14  # of a side, at strength 1
 
 
 class Images(Kind):
     name = "images"
-    candidates = ("mlp", "cnn_quick", "cnn_nano", "cnn_tiny")
+    usual = ("mlp", "cnn_quick", "cnn_nano", "cnn_tiny")
+
+    def candidates(self, dataset: Dataset) -> tuple[str, ...]:
+        photos = min(dataset.samples.shape[:2]) >= PHOTO_SIDE
+        return ("cnn_nano", "cnn_tiny", "mobilenet_v2") if photos else self.usual
 
     def augment(self, inputs: Inputs, strength: float, random: np.random.Generator) -> Inputs:
         """Random shifts. No flips: they would turn a b into a d, or a left arrow into a right one."""

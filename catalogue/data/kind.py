@@ -11,6 +11,8 @@ from catalogue.runtime.samples import Encoder, Samples
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from catalogue.data.dataset import Dataset
+
 Inputs = dict[str, Any]
 
 
@@ -22,9 +24,13 @@ class Sparse(NamedTuple):
 
 class Kind:
     name: str
-    candidates: tuple[str, ...]  # the builders that `compare` tries unasked
+    usual: tuple[str, ...]  # builders that suit most data of this kind, the quickest first
     stacks = True  # a batch is samples stacked on the first axis, so it can be cut anywhere
     full_batch = False  # every step sees all samples
+
+    def candidates(self, dataset: Dataset) -> tuple[str, ...]:
+        """The builders that `compare` tries unasked."""
+        return self.usual
 
     def batch(self, samples: Samples, indices: np.ndarray) -> tuple[Inputs, np.ndarray]:
         """The model's inputs, and a label (or -1) for each row of its output."""

@@ -36,19 +36,19 @@ def load(data: Dataset | DataOptions | Path | str | None = None, encoder: Encode
     if options.data is None:
         options.allow("the default data: name yours with --data", "image_size")
         try:
-            dataset = _read(replace(options, data="mnist"), encoder)
+            dataset = read_quietly(replace(options, data="mnist"), encoder)
         except InputError:
             raise
         except WorkError as error:
             note(f"{error}\nUsing the built-in set 'digits' instead of MNIST.")
-            dataset = _read(replace(options, data="digits"), encoder)
+            dataset = read_quietly(replace(options, data="digits"), encoder)
     else:
-        dataset = _read(options, encoder)
+        dataset = read_quietly(options, encoder)
     note(dataset.summary())
     return dataset
 
 
-def _read(options: DataOptions, encoder: Encoder | None) -> Dataset:
+def read_quietly(options: DataOptions, encoder: Encoder | None = None) -> Dataset:
     from catalogue.data.readers import named
 
     name = str(options.data)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from catalogue.runtime.errors import InputError
 
 MAX_IMAGE_SIZE = 1024
+VAL_FOLDS = 6
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class DataOptions:
         recording: The column that names each recording.
         image_size: Stretch images to N x N pixels (default: their own size, up to 128).
         fold: K/N: test on the Kth of N folds, counting from 1.
+        val_fold: Validate on this one of the six folds of the training part.
     """
 
     data: str | None = None
@@ -35,6 +37,7 @@ class DataOptions:
     recording: str | None = None
     image_size: int | None = None
     fold: str | None = None
+    val_fold: int = 1
 
     def __post_init__(self) -> None:
         if (self.time is None) != (self.window is None) or (self.recording and not self.time):
@@ -43,6 +46,8 @@ class DataOptions:
             raise InputError("--window must be 2 or more.")
         if self.image_size is not None and not 4 <= self.image_size <= MAX_IMAGE_SIZE:
             raise InputError(f"--image-size must be from 4 to {MAX_IMAGE_SIZE}.")
+        if not 1 <= self.val_fold <= VAL_FOLDS:
+            raise InputError(f"--val-fold must be from 1 to {VAL_FOLDS}.")
         self.folds()
 
     def folds(self) -> tuple[int, int] | None:
@@ -57,5 +62,5 @@ class DataOptions:
     def allow(self, what: str, *names: str) -> None:
         """Refuse the options that mean nothing for this data, since ignoring --group would leak."""
         for name, value in vars(self).items():
-            if value and name not in ("data", "fold", *names):
+            if value and name not in ("data", "fold", "val_fold", *names):
                 raise InputError(f"--{name.replace('_', '-')} does not apply to {self.data} ({what}). Leave it out.")

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from catalogue.data.options import DataOptions
+from catalogue.data.options import VAL_FOLDS, DataOptions
 from catalogue.runtime import cells
 from catalogue.runtime.errors import InputError, listed
 
@@ -18,7 +18,6 @@ SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "
     ("val", "valid", "validation", "dev"), "val"
 )
 TEST_FOLDS = 5
-VAL_FOLDS = 6
 MAX_VAL = 5000
 FEW_GROUPS = 500  # up to here, groups are balanced by their contents, which is slow
 
@@ -93,7 +92,7 @@ def split(
         parts["train"], parts["test"] = _hold_out(parts["train"], labels, units, options, TEST_FOLDS, fold)
     if not len(parts["val"]):
         folds = max(VAL_FOLDS, round(len(parts["train"]) / MAX_VAL))
-        parts["train"], parts["val"] = _hold_out(parts["train"], labels, units, options, folds)
+        parts["train"], parts["val"] = _hold_out(parts["train"], labels, units, options, folds, rank=options.val_fold)
     trained = np.unique(labels[parts["train"]])
     if len(trained) < 2:
         raise InputError(f"{options.data}: the training part has fewer than two classes. Add samples or groups.")
@@ -110,8 +109,9 @@ def _hold_out(
     options: DataOptions,
     folds: int,
     fold: tuple[int, int] | None = None,
+    rank: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(the rest, one fold): the fold asked for, or else the first that takes no class away whole."""
+    """(the rest, one fold): the fold asked for, or else by `rank`; those that take no class away whole come first."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
     y = labels[indices]
@@ -135,7 +135,9 @@ def _hold_out(
     if fold:
         held = masks[fold[0] - 1]
     else:
-        held = max(masks, key=lambda mask: (mask.any(), len(np.unique(y[~mask])), len(np.unique(y[mask]))))
+        masks = [mask for mask in masks if mask.any()]
+        masks.sort(key=lambda mask: (len(np.unique(y[~mask])), len(np.unique(y[mask]))), reverse=True)
+        held = masks[(rank - 1) % len(masks)]
     if not held.any():
         raise InputError(f"{options.data}: fold {options.fold} is empty, as the groups are too few. Use fewer folds.")
     return indices[~held], indices[held]

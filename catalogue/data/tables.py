@@ -24,7 +24,7 @@ ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid|index|idx|key|no|nr|number|row)$|^
 
 class Tables(Kind):
     name = "tables"
-    candidates = ("logistic", "mlp", "mlp_deep")
+    usual = ("logistic", "mlp", "mlp_deep")
 
     def preview(self, axes: Axes, sample: Samples, encoder: Encoder) -> None:
         values = sample.arrays["x"][0][:64]

@@ -1,7 +1,17 @@
 """Our own Keras layers. They use `keras.ops` alone; importing them imports Keras."""
 
+from catalogue.layers.attention import Positions, SelfAttention
 from catalogue.layers.graph import GCNLayer, GraphReadout, GridGraph, SwapAxes
 from catalogue.layers.statistics import WindowStatistics
 from catalogue.runtime.adjacency import normalised_adjacency
 
-__all__ = ["GCNLayer", "GraphReadout", "GridGraph", "SwapAxes", "WindowStatistics", "normalised_adjacency"]
+__all__ = [
+    "GCNLayer",
+    "GraphReadout",
+    "GridGraph",
+    "Positions",
+    "SelfAttention",
+    "SwapAxes",
+    "WindowStatistics",
+    "normalised_adjacency",
+]

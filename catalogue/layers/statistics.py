@@ -34,7 +34,8 @@ class WindowStatistics(keras.Layer):
         cycles = np.maximum(low, (steps / 2) ** (low / count))  # every low frequency, and a sample of the high ones
         angles = 2 * np.pi * np.outer(np.arange(steps), cycles) / steps
         taper = np.hanning(steps + 2)[1:-1, None]
-        self.waves = np.hstack([np.cos(angles), np.sin(angles)]) * taper / taper.sum()
+        gain = 3 * np.sqrt(cycles)  # high frequencies are faint, and would round to nothing
+        self.waves = np.hstack([gain * np.cos(angles), gain * np.sin(angles)]) * taper / taper.sum()
         bands = min(self.bands, count)
         band = np.minimum(low - 1, np.floor(bands * ((low - 0.5) / count) ** 0.7))
         members = np.tile(band[:, None] == np.unique(band), (2, 1))
@@ -46,14 +47,15 @@ class WindowStatistics(keras.Layer):
         centred = x - mean
         waves, pooling = (ops.convert_to_tensor(matrix, x.dtype) for matrix in (self.waves, self.pooling))
         spectrum = ops.matmul(_magnitude(ops.matmul(centred, waves)), pooling)
-        sizes = [
+        groups = [
+            mean * 0.4,
             ops.max(centred, axis=2, keepdims=True) * 0.25,
             ops.max(centred * -1.0, axis=2, keepdims=True) * 0.25,
             ops.mean(_magnitude(centred), axis=2, keepdims=True),
             ops.mean(_magnitude(x[:, :, 1:] - x[:, :, :-1]), axis=2, keepdims=True),
-            spectrum * 4.0,
+            spectrum,
         ]
-        features = ops.tanh(ops.concatenate([mean * 0.4, *sizes], axis=2))
+        features = ops.concatenate([ops.tanh(group) for group in groups], axis=2)  # each on its own int8 scale
         return ops.reshape(features, (-1, features.shape[1] * features.shape[2]))
 
     def get_config(self) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def mlp_deep(
     return dense(task, widths, dropout, batch_norm, l2, initializer)
 
 
-@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.003)))
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.003, augment=0.5)))
 def fnn(
     task: Task,
     widths: tuple[int, ...] = (512, 256),

@@ -9,7 +9,7 @@ from catalogue.task import Task
 from catalogue.training.recipes import Tuning
 
 TUNED = {
-    "images": Tuning(epochs=6, lr=0.015, clipnorm=1),
+    "images": Tuning(epochs=4, min_steps=1000, lr=0.025, weight_decay=0.05, clipnorm=1),
     "recordings": Tuning(epochs=10, lr=0.01, clipnorm=1, augment=1),
 }
 

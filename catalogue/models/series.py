@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from catalogue.backend import keras
-from catalogue.models.blocks import activate, conv, dense_stack, drop, normalise, scaled
+from catalogue.models.blocks import MOMENTUM, activate, conv, dense_stack, drop, scaled
 from catalogue.registry import register
 from catalogue.task import Task
 from catalogue.training.recipes import Tuning
@@ -36,6 +36,8 @@ def stats_mlp(task: Task, width: float = 1.0, bands: int = 12, dropout: float = 
     from catalogue.layers import WindowStatistics
 
     inputs, x = task.inputs()
-    x = normalise(WindowStatistics(bands, name="statistics")(x), "statistics")
+    x = WindowStatistics(bands, name="statistics")(x)
+    # A large epsilon, or features that hardly vary would be magnified, and their int8 rounding with them.
+    x = keras.layers.BatchNormalization(momentum=MOMENTUM, epsilon=0.02, name="statistics_norm")(x)
     x = dense_stack(x, [scaled(64, width), scaled(32, width)], dropout, False)
     return keras.Model(inputs, task.classify(x))

@@ -56,7 +56,7 @@ class Samples:
     def load(path: Path) -> Samples:
         with reading(path), np.load(path, allow_pickle=False) as file:
             arrays = dict(file)
-            return {"Rows": Rows, "Nodes": Nodes, "Graphs": Graphs}[str(arrays.pop("layout"))](**arrays)
+            return LAYOUTS[str(arrays.pop("layout"))](**arrays)
 
 
 class Rows(Samples):
@@ -100,6 +100,9 @@ class Graphs(Samples):
                 "edges": self.arrays["edges"][first_edge:end_edge],
                 "weights": self.arrays["weights"][first_edge:end_edge],
             }
+
+
+LAYOUTS = {layout.__name__: layout for layout in (Rows, Nodes, Graphs)}
 
 
 def unlabelled(count: int) -> np.ndarray:

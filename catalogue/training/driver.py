@@ -130,7 +130,8 @@ def _train(
 
 
 def parameters(model: keras.Model) -> int:
-    return sum(math.prod(weight.shape) for weight in model.trainable_weights)
+    """Learned values, frozen ones too; not batch norm's statistics."""
+    return sum(math.prod(weight.shape) for weight in model.weights if not weight.name.startswith("moving_"))
 
 
 def _describe(layer: keras.Layer) -> dict[str, Any]:

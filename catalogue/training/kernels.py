@@ -52,6 +52,8 @@ def with_fused_kernels(model: keras.Model) -> keras.Model:
     def call(layer: Any, *inputs: Any, **options: Any) -> Any:
         return layer(*inputs) if isinstance(layer, _Fused) else layer(*inputs, **options)
 
+    if all(_faster(layer) is layer for layer in model.layers):
+        return model
     if isinstance(model, keras.Sequential):
         return keras.models.clone_model(model, clone_function=_faster)
     return keras.models.clone_model(model, clone_function=_faster, call_function=call)

@@ -55,6 +55,7 @@ FIXED = {
     "plateau": replace(_ADAM, recipe="plateau", epochs=20, batch_size=64, patience=5),
     "constant": replace(_ADAM, recipe="constant", epochs=10, batch_size=128),
 }
+OPTIONS = {"constant": {"conv_initializer": "he_normal"}}  # for the builders that have them
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,6 @@ class Settings:
             value, high = getattr(self, name), {"augment": 4, "lr": 1e38}.get(name, 2**31 - 1)
             if value is not None and not low <= value <= high:
                 raise InputError(f"--{name.replace('_', '-')} must be from {low} to {high}, not {value}.")
-
-    @property
-    def builder_options(self) -> dict[str, str]:
-        """Options that the recipe sets for the builders that have them."""
-        return {"conv_initializer": "he_normal"} if self.recipe == "constant" else {}
 
     def plan(self, tuning: Tuning, samples: int, full_batch: bool = False) -> Plan:
         """Fit the recipe to `samples` training samples. One graph's nodes always make one full batch."""

@@ -52,7 +52,7 @@ def assemble(arrays: Arrays, options: DataOptions, encoder: Encoder | None, seri
         }
         x = standardise(encoder, as_batch(x, tuple(encoder["shape"]), Path(where)))
     kind = IMAGES if pictures else RECORDINGS if x.ndim == 3 else TABLES
-    return Dataset(kind, Rows(x=x, labels=labels), classes, splits, encoder, notes, given_test="x_test" in arrays)
+    return Dataset(kind, Rows(x=x, labels=labels), classes, splits, encoder, notes)
 
 
 def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from catalogue.data.labels import index_labels
@@ -32,7 +31,6 @@ class Roles:
                 taken.add(column.name)
         self.groups = pd.factorize(cells.categories(table[sheets.key(options.group)]))[0] if options.group else None
         self.given = None if "split" in ignored or label.name == "split" else given_in(table)
-        self.given_test = self.given is not None and bool(np.any(self.given == "test"))
         self.features = [name for name in table.columns if name not in taken]
         self.keep(self.features)
 

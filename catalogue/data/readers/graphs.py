@@ -36,7 +36,7 @@ def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> D
     features, rows = nodes.encode_features(encoder, raw), np.arange(len(table))
     samples = Nodes(features=features, edges=edges, weights=weights, rows=rows, labels=roles.labels)
     notes.append(f"The graph has {len(rows):,} nodes and {(len(edges) - len(rows)) // 2:,} undirected edges.")
-    return Dataset(NODES, samples, roles.classes, splits, encoder, notes, given_test=roles.given_test)
+    return Dataset(NODES, samples, roles.classes, splits, encoder, notes)
 
 
 @reader(lambda path: bool(graphs.find(path, "a") or graphs.find(path, "graph_indicator")))

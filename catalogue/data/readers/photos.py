@@ -47,7 +47,7 @@ def read_photos(root: Path, options: DataOptions, encoder: Encoder | None) -> Da
     labels, classes = index_labels(names, f"The folder {root}, without its unreadable files,")
     splits = split(labels, classes, options, notes, copies=duplicates(x), given=np.array(parts))
     encoder = encoder or {"format": "images", "shape": list(x.shape[1:])}
-    return Dataset(IMAGES, Rows(x=x, labels=labels), classes, splits, encoder, notes, given_test="test" in parts)
+    return Dataset(IMAGES, Rows(x=x, labels=labels), classes, splits, encoder, notes)
 
 
 def _survey(root: Path, notes: list[str]) -> tuple[list[str], list[str | None], list[str]]:

@@ -77,7 +77,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
     samples = Rows(x=recordings.cut(standardise(encoder, values), starts, window), labels=labels[starts])
     ends = np.cumsum([len(part) for part in chosen.values()])
     splits = dict(zip(chosen, np.split(np.arange(len(starts)), ends[:-1]), strict=True))
-    return Dataset(RECORDINGS, samples, roles.classes, splits, encoder, notes, given_test=roles.given_test)
+    return Dataset(RECORDINGS, samples, roles.classes, splits, encoder, notes)
 
 
 def _channels(roles: Roles) -> list[str]:

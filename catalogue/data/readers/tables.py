@@ -47,7 +47,7 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Dat
     }
     check_size(path, 4 * len(table) * tables.encode(encoder, table.head(1)).size)
     samples = Rows(x=tables.encode(encoder, table), labels=labels)
-    return Dataset(TABLES, samples, roles.classes, splits, encoder, notes, given_test=roles.given_test)
+    return Dataset(TABLES, samples, roles.classes, splits, encoder, notes)
 
 
 def _copies(table: pd.DataFrame, features: list[str], notes: list[str]) -> np.ndarray | None:

@@ -1,0 +1,64 @@
+"""The limits that a file must keep."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from catalogue.messages import duration, size
+from catalogue.runtime.errors import InputError
+
+BYTES = {"": 1, "b": 1, "k": 2**10, "kb": 2**10, "kib": 2**10, "m": 2**20, "mb": 2**20, "mib": 2**20, "gb": 2**30}
+MICROSECONDS = {"us": 1, "µs": 1, "μs": 1, "ms": 10**3, "s": 10**6}
+
+
+def _amount(text: str | None, units: dict[str, int], flag: str, example: str) -> float | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d*\.?\d+) *(\D*)", str(text).strip().lower())
+    if not match or match[2] not in units or not float(match[1]):
+        raise InputError(f"{flag} takes a number above 0 with a unit, such as {example}, not {text!r}.")
+    return float(match[1]) * units[match[2]]
+
+
+@dataclass(frozen=True)
+class Budget:
+    bytes: float | None = None
+    ram_bytes: float | None = None
+    latency_us: float | None = None  # of p95
+
+    @classmethod
+    def parse(cls, max_size: str | None, max_ram: str | None, max_latency: str | None) -> Budget:
+        return cls(
+            _amount(max_size, BYTES, "--max-size", "32KB"),
+            _amount(max_ram, BYTES, "--max-ram", "64KB"),
+            _amount(max_latency, MICROSECONDS, "--max-latency", "2ms"),
+        )
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def _limits(self, figures: dict[str, Any]) -> list[tuple[float, str]]:
+        """For each limit, the share of it that a file uses, and a phrase with both figures."""
+        latency = figures.get("latency_us") or {}
+        limits = [
+            ("--max-size", "size", self.bytes, figures["bytes"], size),
+            ("--max-ram", "memory", self.ram_bytes, figures.get("ram_bytes"), size),
+            ("--max-latency", "p95 latency", self.latency_us, latency.get("p95"), duration),
+        ]
+        for flag, name, limit, value, _ in limits:
+            if limit and value is None:
+                raise InputError(f"This device does not report {name}. Leave out {flag}.")
+        return [
+            (value / limit, f"its {name} is {show(value)}, over the {flag} of {show(limit)}")
+            for flag, name, limit, value, show in limits
+            if limit
+        ]
+
+    def use(self, figures: dict[str, Any]) -> float:
+        """The share of the tightest limit that a file uses."""
+        return max((share for share, _ in self._limits(figures)), default=0.0)
+
+    def broken(self, figures: dict[str, Any]) -> str:
+        return " and ".join(phrase for share, phrase in self._limits(figures) if share > 1)

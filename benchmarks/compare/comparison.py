@@ -1,0 +1,105 @@
+"""The comparison, from its options to its folder. Light to import, for --help."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from benchmarks.compare.budget import Budget
+from benchmarks.compare.candidates import expand
+from catalogue import registry
+from catalogue.data.options import DataOptions
+from catalogue.messages import note
+from catalogue.runtime.errors import InputError
+from catalogue.training.recipes import Settings
+from export.request import Request
+
+if TYPE_CHECKING:
+    from catalogue.data.dataset import Dataset
+
+FORMAT = 1
+
+
+def compare(
+    *models: str,
+    data: Dataset | DataOptions | Path | str | None = None,
+    out: Path | str | None = None,
+    seeds: int = 3,
+    recipe: Any = "tuned",
+    epochs: int | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    precision: Sequence[Any] = (),
+    max_size: str | None = None,
+    max_ram: str | None = None,
+    max_latency: str | None = None,
+    device: str = "local",
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    builders: Sequence[Path | str] = (),
+) -> dict[str, Any]:
+    """Train, export and measure candidates under equal conditions, and recommend one file.
+
+    The arguments are the options of `python -m benchmarks.compare`, and the result is what its --json prints.
+    """
+    from benchmarks.devices import open_device
+
+    registry.load_files(builders)
+    budget, board, vary = Budget.parse(max_size, max_ram, max_latency), open_device(device), vary or {}
+    settings = {"recipe": recipe, "epochs": epochs}
+    Settings(**settings), Request(tuple(precision))  # they check their values
+    if not 1 <= seeds <= 100 or (jobs is not None and jobs < 1):
+        raise InputError("--seeds must be from 1 to 100, and --jobs 1 or more.")
+    if budget.latency_us and not board.timed:
+        raise InputError(f"--device {device} has no timing. Leave out --max-latency, and compare multiply-adds.")
+    if models:
+        expand(models, vary)  # a misspelt name should not wait for the data
+
+    from benchmarks.compare import results
+    from benchmarks.compare.executors import Cluster, Executor
+    from benchmarks.compare.experiment import Experiment, folds_of
+    from catalogue.data.loading import load
+    from catalogue.files import claimed, read_json
+
+    dataset = load(data)
+    candidates = expand(models or dataset.kind.candidates(dataset), vary)
+    for candidate in candidates:
+        dataset.for_builder(registry.get(candidate.model))
+    sources = {f"{Path(file).stem}_{n}.py": Path(file).read_text(encoding="utf-8") for n, file in enumerate(builders)}
+    request = {
+        "candidates": [candidate.name for candidate in candidates],
+        "data": dataset.fingerprint,
+        "seeds": seeds,
+        **settings,
+        "precision": sorted(precision),
+        "budget": asdict(budget),
+        "device": device,
+        "builders": _digest(sources),
+    }
+    folder = Path(out or f"runs/compare-{dataset.slug}-{_digest(request)[:6]}")
+    with (
+        claimed(folder, request, "comparison.json"),
+        tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch,
+    ):
+        if (folder / "results.json").exists():
+            finished = read_json(folder / "results.json")
+            if finished["format"] > FORMAT:
+                raise InputError(f"{folder} was made by a newer edge-catalogue. Upgrade to open it.")
+            if all(row["status"] != "failed" for row in finished["results"]):
+                note(f"{folder} is finished already.")
+                return results.located(finished, folder)
+        board.check()
+        with closing(Cluster(scheduler) if scheduler else Executor(jobs)) as executor:
+            experiment = Experiment(
+                folds_of(dataset), seeds, settings, tuple(precision), sources, board, executor, folder, Path(scratch)
+            )
+            return results.produce(experiment, candidates, budget, "width" not in vary, builders, FORMAT)
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,148 @@
+"""The conditions that all candidates share, and running candidates under them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.compare.candidates import Candidate
+from benchmarks.compare.executors import Executor
+from benchmarks.compare.trial import Trial
+from benchmarks.devices import Device, Job
+from catalogue.data import storage
+from catalogue.data.dataset import Dataset
+from catalogue.data.loading import read_quietly
+from catalogue.data.options import VAL_FOLDS
+from catalogue.files import atomic
+from catalogue.messages import note, progress
+from catalogue.run import Run
+from catalogue.runtime.errors import WorkError
+from catalogue.training.recipes import Settings
+from export import bundle
+from export.anatomy import describe
+
+FEW_SAMPLES = 100  # a validation set below this is too noisy to choose on
+FEW_GROUPED_SAMPLES = 2000  # samples of one person or recording tell much the same
+TIMED_SAMPLES = 64
+
+
+def folds_of(dataset: Dataset) -> list[Dataset]:
+    """For small data, every fold of the training part in turn validates. The test part never changes."""
+    source = dataset.source
+    few = FEW_GROUPED_SAMPLES if source and (source.group or source.recording) else FEW_SAMPLES
+    if source is None or len(dataset.splits["val"]) >= few:
+        return [dataset]
+    others = (
+        read_quietly(replace(source, val_fold=fold)) for fold in range(1, VAL_FOLDS + 1) if fold != source.val_fold
+    )
+    folds = {dataset.fingerprint: dataset}
+    for fold in others:
+        folds.setdefault(fold.fingerprint, fold)
+    return list(folds.values())
+
+
+@dataclass
+class Outcome:
+    """A candidate's trials, and the measured figures of the first one's files."""
+
+    candidate: Candidate
+    trials: list[Trial]
+    folders: list[Path]
+    failure: str | None
+    files: dict[str, dict[str, Any]]
+
+    def bundle(self, index: int = 0) -> Path:
+        return self.folders[index] / self.trials[index].bundle_name
+
+
+@dataclass
+class Experiment:
+    folds: list[Dataset]
+    seeds: int
+    settings: dict[str, Any]
+    precisions: tuple[str, ...]
+    builders: dict[str, str]
+    device: Device
+    executor: Executor
+    out: Path
+    scratch: Path
+
+    @property
+    def rounds(self) -> list[tuple[int, int]]:
+        """The (seed, fold) of each of a candidate's trials. The first is the one to ship."""
+        count = max(self.seeds, len(self.folds))
+        return [(Settings.seed + index % self.seeds, index % len(self.folds)) for index in range(count)]
+
+    def _trials(self, candidate: Candidate, probe: bool) -> list[Trial]:
+        trials = []
+        for index, (seed, fold) in enumerate(self.rounds[:1] if probe else self.rounds):
+            settings = {**self.settings, **candidate.settings, "seed": seed}
+            export: dict[str, Any] = {"target": self.device.target, "precision": self.precisions}
+            if probe:
+                settings = {"seed": seed, "epochs": 1}
+            if probe or index:  # only a file that may ship is rejected; in the others a loss counts in the mean
+                export["tolerance"] = 100
+            data = self.folds[fold].fingerprint
+            trials.append(Trial(candidate.model, candidate.options, settings, export, data, self.builders, probe))
+        return trials
+
+    def run(self, candidates: Sequence[Candidate], probe: bool = False) -> list[Outcome]:
+        """Finish every trial first and measure after, so that no training disturbs a timing."""
+        trials = [self._trials(candidate, probe) for candidate in candidates]
+        failures = self._execute([trial for group in reversed(trials) for trial in group], probe)
+        outcomes = [
+            Outcome(
+                candidate,
+                group,
+                [self.out / "trials" / trial.name for trial in group],
+                next((failures[trial.name] for trial in group if trial.name in failures), None),
+                {},
+            )
+            for candidate, group in zip(candidates, trials, strict=True)
+        ]
+        self._measure([outcome for outcome in outcomes if not outcome.failure])
+        return outcomes
+
+    def _execute(self, trials: list[Trial], probe: bool) -> dict[str, str]:
+        folder, unique = self.out / "trials", {trial.name: trial for trial in trials}
+        folder.mkdir(exist_ok=True)
+        pending = [trial for name, trial in unique.items() if not (folder / name / trial.bundle_name).exists()]
+        for fold in self.folds:
+            if (
+                any(trial.data == fold.fingerprint for trial in pending)
+                and not (self.scratch / fold.fingerprint).exists()
+            ):
+                with atomic(self.scratch / fold.fingerprint) as draft:
+                    storage.save(fold, draft)
+        title, done, failures = "Sizing" if probe else "Trials", len(unique) - len(pending), {}
+        note(f"{title}: {len(pending)} to run" + f", {done} finished already" * bool(done) + ".")
+        with progress(title, len(unique), done) as update:
+            for count, (trial, failure) in enumerate(self.executor.run(pending, self.scratch, folder), done + 1):
+                if failure:
+                    failures[trial.name] = failure
+                update(count, f"{trial.model} {'failed' if failure else 'finished'}")
+        return failures
+
+    def _measure(self, outcomes: list[Outcome]) -> None:
+        jobs, rows = [], []
+        for outcome in outcomes:
+            try:
+                samples, artifacts = (
+                    Run.open(outcome.folders[0]).samples("val"),
+                    bundle.result(outcome.bundle())["artifacts"],
+                )
+            except WorkError as error:
+                outcome.failure = str(error)
+                continue
+            samples = samples.take(np.arange(min(len(samples), TIMED_SAMPLES))).compact()
+            for artifact in artifacts:
+                jobs.append(Job(Path(artifact["path"]), samples))
+                rows.append({"path": artifact["path"], **describe(Path(artifact["path"])), "latency_us": None})
+                outcome.files[artifact["precision"]] = rows[-1]
+        note(f"Measuring {len(jobs)} files on {self.device.address}.")
+        for index, figures in self.device.measure(jobs, 1) if jobs else ():
+            rows[index] |= {key: figures[key] for key in ("latency_us", "ram_bytes", "machine") if key in figures}

@@ -1,0 +1,100 @@
+"""What the report tells of one model: how one of its files does on the test samples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.manifold import TSNE
+from sklearn.metrics import confusion_matrix
+
+from catalogue.run import Run
+from catalogue.runtime.model import Model, dequantize
+from catalogue.runtime.samples import Nodes, Samples
+from export import bundle
+from export.anatomy import op_name, parse
+
+MAPPED_SAMPLES = 400
+SHOWN = 6  # pairs of classes
+
+
+@dataclass
+class Profile:
+    name: str
+    run: Run
+    bundle: Path
+    precision: str
+
+    @cached_property
+    def samples(self) -> Samples:
+        return self.run.samples("test")
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.samples.labels
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        with np.load(bundle.predictions_path(self.bundle)) as stored:
+            return stored[f"{self.precision}/test"]
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        return confusion_matrix(self.labels, self.predicted, labels=range(len(self.run.classes)))
+
+    @property
+    def mistakes(self) -> np.ndarray:
+        return np.flatnonzero(self.predicted != self.labels)
+
+    @property
+    def pair_errors(self) -> np.ndarray:
+        """Errors between two classes, either way, above the diagonal."""
+        return np.triu(self.confusion + self.confusion.T, 1)
+
+    def largest_pairs(self, counts: np.ndarray) -> list[dict[str, Any]]:
+        order = np.argsort(-np.abs(counts), axis=None, kind="stable")[:SHOWN]
+        pairs = zip(*np.unravel_index(order, counts.shape), strict=True)
+        names = self.run.classes
+        return [{"first": names[a], "second": names[b], "count": int(counts[a, b])} for a, b in pairs if counts[a, b]]
+
+    def moved_errors(self, other: Profile) -> dict[str, Any]:
+        """What changes in going from this model to `other`."""
+        ours, theirs = self.predicted != self.labels, other.predicted != other.labels
+        return {
+            "name": other.name,
+            "shared": int((ours & theirs).sum()),
+            "fixed": int((ours & ~theirs).sum()),
+            "new": int((theirs & ~ours).sum()),
+            "pairs": self.largest_pairs(other.pair_errors - self.pair_errors),
+        }
+
+    def feature_map(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Some test samples' indices, and their places on a t-SNE map of what the last dense layer sees."""
+        chosen = np.random.default_rng(0).permutation(len(self.samples))[:MAPPED_SAMPLES]
+        features = self._features(self.samples.take(chosen))
+        if features is None or len(chosen) < 8 or features.shape[1] < 2 or not features.std(0).any():
+            return None
+        perplexity = min(30, (len(chosen) - 1) / 3)
+        return chosen, TSNE(perplexity=perplexity, max_iter=400, random_state=0, n_jobs=1).fit_transform(features)
+
+    def _features(self, samples: Samples) -> np.ndarray | None:
+        from ai_edge_litert.interpreter import OpResolverType
+
+        path = self.bundle / bundle.file_name(self.precision)
+        file = parse(path.read_bytes())
+        dense = [one for one in file.subgraphs[0].operators if op_name(file, one) == "FULLY_CONNECTED"]
+        if not dense:
+            return None
+        plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # a delegate hides inner tensors
+        model = Model(path, experimental_op_resolver_type=plain, experimental_preserve_all_tensors=True)
+        tensor = next(one for one in model.interpreter.get_tensor_details() if one["index"] == dense[-1].inputs[0])
+        rows = []
+        for call in samples.calls():
+            model.bind(call)
+            model.interpreter.invoke()
+            values = dequantize(model.interpreter.get_tensor(tensor["index"]), tensor)
+            rows.append(values.reshape(len(values) if isinstance(samples, Nodes) else 1, -1))
+        return samples.pick(np.concatenate(rows))
