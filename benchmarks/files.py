@@ -2,61 +2,106 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from catalogue.data.options import DataOptions
 from catalogue.messages import note
-from catalogue.runtime.errors import InputError
+from catalogue.runtime.errors import InputError, WorkError
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from benchmarks.devices import Device
+    from benchmarks.subjects import Subject
+
+
+class Unfinished(WorkError):
+    """A device failed part of the way; `report` has what was measured until then."""
+
+    def __init__(self, message: str, report: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 def benchmark(
     *paths: Path | str, data: DataOptions | Path | str | None = None, device: str = "local", threads: int = 1
 ) -> dict[str, Any]:
-    """Measure `.tflite` files, or all those of runs and bundles.
+    """Measure `.tflite` files, or all those of runs and bundles. A `.json` path adds results measured elsewhere.
 
     Args:
         data: Score on this data's test part. By default a run's files use the run's own test samples.
-        device: Where to measure.
+        device: Where to measure: local, micro or ssh://USER@HOST[:PORT].
         threads: The threads that the runtime may use.
 
     Returns:
         What `python -m benchmarks --json` prints.
     """
+    from benchmarks import recorded
     from benchmarks.devices import open_device
     from benchmarks.subjects import find
-    from export.anatomy import describe
+    from catalogue.runtime.benchmark import FORMAT
 
     if not paths or not 1 <= threads <= 256:
         raise InputError("Give at least one run, bundle or .tflite file, and --threads from 1 to 256.")
     board = open_device(device)
     options = data if isinstance(data, DataOptions) else DataOptions(None if data is None else str(data))
-    subjects = find([Path(path) for path in paths], options)
-    results = [
-        {
-            "path": str(one.job.path),
-            "dataset": one.dataset,
-            "device": device,
-            "threads": threads,
-            **describe(one.job.path),
-        }
-        for one in subjects
-    ]
-    note(f"Measuring {len(results)} {'file' if len(results) == 1 else 'files'} on {device}.")
-    for index, figures in board.measure([one.job for one in subjects], threads):
-        results[index] |= figures
-    mark_unbeaten(results)
-    return {"format": FORMAT, "results": results}
+    records = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
+    named = [path for path in map(Path, paths) if path not in records]
+    subjects = find(named, options)
+    earlier = [one for path in records for one in recorded.read(path, [subject.job.path for subject in subjects])]
+    if subjects:
+        board.check()
+    subjects, skipped = _runnable(subjects, named, board)
+    results = [_about(one) | {"device": device, "threads": threads} for one in subjects]
+
+    def report() -> dict[str, Any]:
+        measured = [one for one in results if "machine" in one] + earlier
+        mark_unbeaten(measured)
+        return {"format": FORMAT, "results": measured, "skipped": skipped}
+
+    if subjects:
+        note(f"Measuring {len(results)} {'file' if len(results) == 1 else 'files'} on {device}.")
+        try:
+            for index, figures in board.measure([one.job for one in subjects], threads):
+                results[index] |= figures
+        except WorkError as error:
+            if not any("machine" in one for one in results):
+                raise
+            raise Unfinished(str(error), report() | {"error": str(error)}) from error
+    return report()
+
+
+def _runnable(subjects: list[Subject], named: list[Path], board: Device) -> tuple[list[Subject], list[dict[str, str]]]:
+    """Leave out the files of a run that the device can't run; one asked for by name is an error."""
+    refused = {one.job.path: reason for one in subjects if (reason := board.refusal(one.job))}
+    for path, reason in refused.items():
+        if path in named or len(refused) == len(subjects):
+            raise WorkError(f"{path} can't run on {board.address}: {reason}")
+        note(f"Skipping {path}: {reason}")
+    skipped = [{"path": str(path), "reason": reason} for path, reason in refused.items()]
+    return [one for one in subjects if one.job.path not in refused], skipped
+
+
+def _about(subject: Subject) -> dict[str, Any]:
+    from catalogue.run import checksum
+    from export.anatomy import describe
+
+    path = subject.job.path
+    return {
+        "path": str(path),
+        "sha256": checksum(path),
+        "dataset": subject.dataset,
+        **describe(path),
+        "latency_us": None,
+    }
 
 
 def mark_unbeaten(results: Sequence[dict[str, Any]]) -> None:
     """A file is beaten by one on the same data that is as accurate, small and fast, and better in one way."""
 
     def costs(result: dict[str, Any]) -> tuple[float, ...]:
-        return -(result["accuracy"] or 0), result["bytes"], (result["latency_us"] or {"p50": 0})["p50"]
+        return -(result["accuracy"] or 0), result["bytes"], (result["latency_us"] or {"p50": math.inf})["p50"]
 
     for result in results:
         own = costs(result)

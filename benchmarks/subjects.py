@@ -65,7 +65,7 @@ def _files(path: Path) -> list[Path]:
 
 def _subject(file: Path, own: tuple[Samples, str] | None, plain_data: Callable[[], Dataset] | None) -> Subject:
     if own and (file.name.startswith("model-") or plain_data is None):
-        return Subject(Job(file, own[0]), own[1])
+        return Subject(Job(file, own[0], read_json(file.with_name("bundle.json"))["encoder"]), own[1])
     model = Model(file)
     if plain_data is None:
         note(f"{file} comes without samples, so it is timed on noise. For its accuracy, add --data.")

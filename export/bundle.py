@@ -16,10 +16,15 @@ from catalogue.runtime.bundle import FORMAT
 from catalogue.runtime.errors import InputError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
+from export import firmware
 from export.checks import Artifact
 from export.request import Request
 
 TEMPLATES = Path(__file__).parent / "templates"
+SCRIPTS = {
+    "predict.py": {"module": "bundle", "purpose": "Classify raw files with the model in this folder"},
+    "benchmark.py": {"module": "benchmark", "purpose": "Measure the files in this folder on this machine"},
+}
 SHEETS = ["pandas>=2.2", "openpyxl  # only for .xlsx files", "pyarrow  # only for .parquet files"]
 READERS = {"images": ["pillow>=10.1"], "tables": SHEETS, "recordings": SHEETS, "nodes": SHEETS}
 LITERT = [
@@ -75,15 +80,17 @@ def write(
     if request.with_samples:
         run.samples("test").compact().save(folder / "test_samples.npz")
     copy_runtime(folder)
-    for script in TEMPLATES.glob("*.py.txt"):
-        shutil.copyfile(script, folder / script.stem)
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)
     pages.filters |= {"percent": messages.percent, "size": messages.size, "literal": _markdown_literal}
     texts = {
+        **{name: pages.get_template("script.py.j2").render(script) for name, script in SCRIPTS.items()},
         "README.md": pages.get_template("README.md.j2").render(manifest),
         "labels.txt": "".join(f"{' '.join(name.split())}\n" for name in run.classes),
         "requirements.txt": "\n".join([*LITERT, *READERS.get(data["encoder"]["format"], []), ""]),
     }
+    if request.target == "micro":
+        (folder / "firmware").mkdir()
+        texts |= firmware.sources(pages, manifest, folder / file_name(recommended))
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
     # Kept beside the bundle, not in it: these say something about each of the user's samples.

@@ -12,10 +12,13 @@ from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import Model, predict
 from catalogue.runtime.scores import accuracy, balanced_accuracy
+from export import micro
+from export.anatomy import describe
 from export.request import Request
 
 PARITY = 1e-3  # the largest difference in a float32 probability
 FREE_SAMPLES = 2
+THERE_AND_BACK = (0, -1, 0)  # samples A, B, A
 CLASS_TOLERANCE = 0.1  # what any one class may lose beyond the overall tolerance
 
 
@@ -29,17 +32,16 @@ class Artifact:
 def check(path: Path, precision: str, run: Run, request: Request) -> Artifact:
     """Score a file, or raise a `WorkError` with the reason to reject it."""
     val, test, reference = run.samples("val"), run.samples("test"), run.probabilities("val")
-    _check_stateless(path, run)
-    outputs = predict(path, val)
+    outputs, on_test, memory = (_run_in_micro if request.target == "micro" else _run_in_litert)(path, run)
     difference = float(np.abs(outputs - reference).max())
     if not difference <= (PARITY if precision == "float32" else np.inf):
         raise WorkError(f"its probabilities differ from the Keras model's by up to {difference:.3g}.")
     if loss := lost_accuracy(outputs, reference, val.labels, run.classes, request.tolerance / 100):
         raise WorkError(loss)
-    on_test = predict(path, test)
     figures = {
         "precision": precision,
-        "bytes": path.stat().st_size,
+        **describe(path),
+        **memory,
         "val_accuracy": accuracy(outputs, val.labels),
         "test_accuracy": accuracy(on_test, test.labels),
         "test_balanced_accuracy": balanced_accuracy(on_test, test.labels),
@@ -48,9 +50,21 @@ def check(path: Path, precision: str, run: Run, request: Request) -> Artifact:
     return Artifact(path, figures, {"val": outputs.argmax(1), "test": on_test.argmax(1)})
 
 
-def _check_stateless(path: Path, run: Run) -> None:
+def _run_in_litert(path: Path, run: Run) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
     model, samples = Model(path), run.samples("calibration")
-    first, _, again = (model.predict(samples.take(np.array([index]))) for index in (0, -1, 0))
+    _check_stateless(*(model.predict(samples.take(np.array([index]))) for index in THERE_AND_BACK))
+    return predict(path, run.samples("val")), predict(path, run.samples("test")), {}
+
+
+def _run_in_micro(path: Path, run: Run) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
+    repeated = run.samples("calibration").take(np.array(THERE_AND_BACK))
+    outcome = micro.run(path, repeated, run.samples("val"), run.samples("test"))
+    answers, on_val, on_test = outcome.probabilities
+    _check_stateless(*answers)
+    return on_val, on_test, outcome.arena
+
+
+def _check_stateless(first: np.ndarray, _: np.ndarray, again: np.ndarray) -> None:
     if not np.array_equal(first, again, equal_nan=True):
         raise WorkError("its answer depends on earlier calls.")
 

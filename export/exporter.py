@@ -43,9 +43,11 @@ def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **opti
 def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> dict[str, Any]:
     from catalogue.files import atomic
     from catalogue.runtime.errors import WorkError
-    from export import bundle, checks
+    from export import bundle, checks, micro
     from export.conversion import convert
 
+    if request.target == "micro":
+        micro.require()
     try:
         with atomic(folder) as draft:
             draft.mkdir()

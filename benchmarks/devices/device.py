@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from catalogue.runtime.errors import InputError, suggest
-from catalogue.runtime.samples import Samples
-
-
-class Job(NamedTuple):
-    path: Path
-    samples: Samples
+from catalogue.runtime.measure import Job
 
 
 class Device:
@@ -25,10 +19,15 @@ class Device:
     def check(self) -> None:
         """Raise now if measuring would fail later."""
 
+    def refusal(self, job: Job) -> str | None:
+        """Why this file can't run here, if it can't."""
+        return None
+
     def measure(self, jobs: Sequence[Job], threads: int) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield (a job's index, some of its figures) as they become known.
 
-        The figures are `accuracy`, `balanced_accuracy`, `latency_us`, `load_ms`, `ram_bytes` and `machine`.
+        Every device gives `accuracy`, `balanced_accuracy`, `latency_us`, `load_ms`, `ram_bytes`, `machine` and
+        `method`; docs/devices.md has the rest.
         """
         raise NotImplementedError
 

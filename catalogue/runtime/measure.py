@@ -8,30 +8,32 @@ import itertools
 import platform
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .model import CORES, RUNTIME, Model, predict
-from .samples import Samples
+from .board import health, machine, system_text, throttle_flags
+from .model import CORES, Model, predict
+from .preprocessing import preparation
+from .samples import Encoder, Rows, Samples
 from .scores import accuracy, balanced_accuracy
 
 ROUNDS = 10
 ROUND_SECONDS = 0.03
 MIN_CALLS = 3  # a round
 CALLS_AN_INPUT = 8
+BATCH = 500  # samples between signs of life
+METHOD = "run and timed in LiteRT on this device; ram_bytes is the memory added to the process"
+
+Tick = Callable[[], None]  # called whenever the work has advanced
 
 
-def _system_text(path: str) -> str:
-    return Path(path).read_text(errors="replace") if Path(path).is_file() else ""
-
-
-def machine() -> dict[str, Any]:
-    name = re.search(r"^(?:model name|Model|Hardware)\s*:\s*(.+)$", _system_text("/proc/cpuinfo"), re.MULTILINE)
-    cpu = name[1] if name else platform.processor() or platform.machine()
-    return {"cpu": cpu, "cores": CORES, "architecture": platform.machine(), "runtime": RUNTIME}
+class Job(NamedTuple):
+    path: Path
+    samples: Samples
+    encoder: Encoder | None = None  # with it, preprocessing is timed too
 
 
 def _resident_bytes() -> int | None:
@@ -39,7 +41,7 @@ def _resident_bytes() -> int | None:
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)  # freed pages would hide a small model
-    found = re.search(r"RssAnon:\s*(\d+) kB", _system_text("/proc/self/status"))
+    found = re.search(r"RssAnon:\s*(\d+) kB", system_text("proc/self/status"))
     return int(found[1]) * 1024 if found else None
 
 
@@ -56,20 +58,42 @@ def footprint(path: Path, samples: Samples, threads: int) -> dict[str, Any]:
     return {"load_ms": load_ms, "ram_bytes": ram}
 
 
-def score(path: Path, samples: Samples) -> dict[str, float | None]:
-    if (samples.labels < 0).any():
+def scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float | None]:
+    if (labels < 0).any():
         return {"accuracy": None, "balanced_accuracy": None}
-    probabilities = predict(path, samples)
-    return {
-        "accuracy": accuracy(probabilities, samples.labels),
-        "balanced_accuracy": balanced_accuracy(probabilities, samples.labels),
-    }
+    return {"accuracy": accuracy(probabilities, labels), "balanced_accuracy": balanced_accuracy(probabilities, labels)}
 
 
-def latencies(jobs: Sequence[tuple[Path, Samples]], threads: int) -> list[dict[str, float]]:
+def _predict_in_batches(path: Path, samples: Samples, tick: Tick) -> np.ndarray:
+    batches = -(-len(samples) // BATCH) if isinstance(samples, Rows) else 1
+    outputs = []
+    for batch in np.array_split(np.arange(len(samples)), batches):
+        outputs.append(predict(path, samples.take(batch)))
+        tick()
+    return np.concatenate(outputs)
+
+
+def _percentiles(nanoseconds: list[int]) -> dict[str, float]:
+    return dict(zip(("p50", "p95", "p99"), (np.percentile(nanoseconds, [50, 95, 99]) / 1e3).tolist()))
+
+
+def end_to_end(job: Job, threads: int) -> dict[str, Any]:
+    """The time from raw input in memory to probabilities: encode, quantize, invoke and dequantize."""
+    model = Model(job.path, threads)
+    steps, prepare = preparation(job.encoder, job.samples.take(np.arange(1)))
+    model.predict(prepare())
+    times: list[int] = []
+    while len(times) <= MIN_CALLS or sum(times) < 2 * ROUND_SECONDS * 1e9:
+        start = time.perf_counter_ns()
+        model.predict(prepare())
+        times.append(time.perf_counter_ns() - start)
+    return {"end_to_end_us": _percentiles(times), "preprocessing": steps}
+
+
+def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> list[dict[str, float]]:
     """Percentiles of one `invoke` in microseconds. Files take turns, so that drift hits all alike."""
-    models = [Model(path, threads) for path, _ in jobs]
-    inputs = [itertools.cycle(itertools.islice(samples.calls(), 256)) for _, samples in jobs]
+    models = [Model(job.path, threads) for job in jobs]
+    inputs = [itertools.cycle(itertools.islice(job.samples.calls(), 256)) for job in jobs]
     times: list[list[int]] = [[] for _ in jobs]
     clock = time.perf_counter_ns
     for round_number in range(ROUNDS + 1):
@@ -88,12 +112,26 @@ def latencies(jobs: Sequence[tuple[Path, Samples]], threads: int) -> list[dict[s
                         break
             if round_number:  # the first round warms up
                 taken += this_round
-    return [dict(zip(("p50", "p95", "p99"), (np.percentile(t, [50, 95, 99]) / 1e3).tolist())) for t in times]
+            tick()
+    return [_percentiles(taken) for taken in times]
 
 
-def measure(jobs: Sequence[tuple[Path, Samples]], threads: int = 1) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield (a job's index, some of its figures) as they become known."""
-    for index, (path, samples) in enumerate(jobs):
-        yield index, {**footprint(path, samples, threads), **score(path, samples), "machine": machine()}
-    for index, timing in enumerate(latencies(jobs, threads)):
-        yield index, {"latency_us": timing}
+def measure(
+    jobs: Sequence[Job], threads: int = 1, sweep: bool = False, tick: Tick = lambda: None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield (a job's index, some of its figures) as they become known. A sweep also times other thread counts."""
+    for index, job in enumerate(jobs):
+        memory = footprint(job.path, job.samples, threads)
+        accuracies = scores(_predict_in_batches(job.path, job.samples, tick), job.samples.labels)
+        yield index, {**memory, **accuracies, "machine": machine(), "method": METHOD}
+    flags = throttle_flags()
+    timings = {threads: latencies(jobs, threads, tick)}
+    state = health(flags)
+    for index, job in enumerate(jobs):
+        yield index, {"latency_us": timings[threads][index], **end_to_end(job, threads), **state}
+    if sweep:
+        counts = {min(count, CORES) for count in (1, 2, 4, 8)} - {threads}
+        timings.update({count: latencies(jobs, count, tick) for count in sorted(counts)})
+        state = health(flags)
+    for index in range(len(jobs)):
+        yield index, {"latency_by_threads": {str(count): timings[count][index] for count in sorted(timings)}, **state}

@@ -1,0 +1,106 @@
+"""A `.tflite` file, run by TFLite Micro: the runtime of microcontrollers, built for this machine."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from catalogue.runtime.errors import WorkError
+from catalogue.runtime.model import CORES, Model, dequantize, quantize
+from catalogue.runtime.samples import Samples
+from export import micro_worker
+from export.anatomy import op_name, parse
+
+WORKER = [sys.executable, "-P", micro_worker.__file__]
+SHARE = 1000  # samples that are worth another process
+
+
+class Refused(WorkError):
+    """TFLite Micro can't run the file. The message is a clause that says why."""
+
+
+class Outcome(NamedTuple):
+    probabilities: list[np.ndarray]  # for each set of samples, computed in an arena of `ram_bytes`
+    smallest_arena_bytes: int
+
+    @property
+    def arena(self) -> dict[str, int]:
+        smallest = self.smallest_arena_bytes
+        return {"ram_bytes": micro_worker.with_margin(smallest), "smallest_arena_bytes": smallest}
+
+
+def require() -> str:
+    """The runtime's name and version, or an error that says how to get it."""
+    if not importlib.util.find_spec("tflite_micro"):
+        raise WorkError(
+            "TFLite Micro is not installed. It exists for Linux on x86-64: in the project's folder, "
+            'run pip install ".[micro]"'
+        )
+    return f"tflite-micro {importlib.metadata.version('tflite-micro')}"
+
+
+def run(path: Path, *parts: Samples) -> Outcome:
+    """Find the file's arena, and run every sample in it, in order."""
+    model = Model(path)  # LiteRT verifies the file; TFLite Micro would trust it
+    _refuse_sparse(path)
+    if len(model.inputs) > 1:
+        _work(path, [np.empty(0)])  # a missing op is the more useful reason
+        raise Refused("TFLite Micro needs fixed shapes, and a graph has none.")
+    model.bind(next(parts[0].calls()))  # checks the shape
+    tensor = model.inputs["x"]
+    x = np.concatenate([quantize(part.arrays["x"], tensor).reshape(-1, *tensor["shape"]) for part in parts])
+    shares = _work(path, np.array_split(x, min(CORES, 8, 1 + len(x) // SHARE)))
+    outputs = dequantize(np.concatenate([share["outputs"] for share in shares]), model.output).reshape(len(x), -1)
+    ends = np.cumsum([len(part.arrays["x"]) for part in parts])
+    return Outcome(np.split(outputs, ends[:-1]), max(int(share["smallest"]) for share in shares))
+
+
+def _refuse_sparse(path: Path) -> None:
+    """The runtime would read sparse weights as dense ones, without a word."""
+    model = parse(path.read_bytes())
+    for graph in model.subgraphs:
+        for operator in graph.operators:
+            if any(graph.tensors[index].sparsity for index in operator.inputs if index >= 0):
+                raise Refused(f"TFLite Micro can't run {op_name(model, operator)} on sparse weights.")
+
+
+def _work(path: Path, shares: list[np.ndarray]) -> list[dict[str, np.ndarray]]:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
+        workers = {}
+        for number, share in enumerate(shares):
+            stem = Path(scratch, str(number))
+            np.save(stem, share)
+            command = [*WORKER, str(path), f"{stem}.npy", f"{stem}.npz"]
+            log = running.enter_context(stem.open("wb"))
+            environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # it forks
+            workers[stem] = running.enter_context(subprocess.Popen(command, stdout=log, stderr=log, env=environment))
+            running.callback(workers[stem].kill)
+        for stem, worker in workers.items():
+            if worker.wait():
+                raise _explain(worker.returncode, stem.read_text(errors="replace"))
+        return [dict(np.load(file, allow_pickle=False)) for file in sorted(Path(scratch).glob("*.npz"))]
+
+
+def _explain(status: int, log: str) -> WorkError:
+    if missing := re.search(r"Failed to get registration from op code (\w+)", log):
+        return Refused(f"TFLite Micro has no {missing[1]} op.")
+    if failed := re.search(r"(.*)\n+Node (\w+) \(number \S+\) failed", "\n" + log.replace("\r", "")):
+        detail = re.sub(r"^\S+\.(cc|h)(:\d+)? ", "", failed[1]).rstrip(". ")
+        return Refused(f"TFLite Micro can't run its {failed[2]} op" + (f" ({detail})." if detail else "."))
+    if status == -signal.SIGALRM:
+        return Refused(f"a call to TFLite Micro took over {micro_worker.CALL_SECONDS} s.")
+    if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
+        return WorkError(f"TFLite Micro was stopped from outside ({signal.strsignal(-status)}).")
+    last = signal.strsignal(-status) if status < 0 else log.strip().rpartition("\n")[2][:300]
+    return Refused(f"TFLite Micro crashed on it ({last}).")

@@ -1,0 +1,74 @@
+"""The child process that runs TFLite Micro, which aborts or crashes where other runtimes raise.
+
+Usage: micro_worker.py MODEL INPUTS.npy OUTPUTS.npz. It is a script, so that it starts without the project.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from bisect import bisect_left
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOMY = 2**28  # bytes; untouched pages cost nothing
+STEP = 16  # the arena's alignment
+CALL_SECONDS = 60
+
+
+def with_margin(smallest: int) -> int:
+    """A tenth more, and at least 1 KB: a vendor's optimised kernels ask for scratch space that these don't."""
+    return smallest + max(1024, -(-smallest // (10 * STEP)) * STEP)
+
+
+def load(model: bytes, arena: int) -> Any:
+    from tflite_micro import runtime
+
+    signal.alarm(CALL_SECONDS)
+    return runtime.Interpreter.from_bytes(model, arena_size=arena)
+
+
+def call(interpreter: Any, x: np.ndarray) -> np.ndarray:
+    signal.alarm(CALL_SECONDS)
+    interpreter.set_input(x, 0)
+    if interpreter.invoke():
+        raise RuntimeError("The call failed.")
+    return interpreter.get_output(0)
+
+
+def runs(model: bytes, arena: int, x: np.ndarray, expected: np.ndarray) -> bool:
+    """Tried in a process of its own, since an arena that is too small can corrupt memory."""
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == 0
+    try:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os._exit(call(load(model, arena), x).tobytes() != expected.tobytes())
+    finally:
+        os._exit(1)
+
+
+def smallest_arena(model: bytes, x: np.ndarray, expected: np.ndarray) -> int:
+    """Found by trial: the size that the runtime reports leaves out what it needs while it starts."""
+    enough = 2**12
+    while enough < ROOMY and not runs(model, enough, x, expected):
+        enough *= 4
+    return STEP * bisect_left(range(0, enough, STEP), True, key=lambda arena: runs(model, arena, x, expected))
+
+
+def main(model_path: str, inputs_path: str, outputs_path: str) -> None:
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    model, inputs = Path(model_path).read_bytes(), np.load(inputs_path, allow_pickle=False)
+    interpreter = load(model, ROOMY)
+    if len(inputs):
+        smallest = smallest_arena(model, inputs[0], call(interpreter, inputs[0]))
+        interpreter = load(model, with_margin(smallest))
+        np.savez(outputs_path, outputs=[call(interpreter, x) for x in inputs], smallest=smallest)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
