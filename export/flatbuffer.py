@@ -12,6 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from export import slimming
 from export.anatomy import op_name, parse
+from export.compression import sparse
 
 ALIGNMENT = 16
 STATE_TYPES = {
@@ -21,12 +22,14 @@ STATE_TYPES = {
 }
 
 
-def finish(content: bytes) -> bytes:
+def finish(content: bytes, block_sparse: bool = False) -> bytes:
     model = parse(content)
     for graph in model.subgraphs:
         _zero_states(model, graph)
         slimming.skip_flattening(model, graph)
         slimming.unit_scales(model, graph)
+    if block_sparse:
+        sparse.encode(model)
     slimming.drop_unused(model)
     _strip(model)
     _share_tables(model)

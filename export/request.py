@@ -10,6 +10,7 @@ from catalogue.runtime.errors import InputError, suggest
 Precision = Literal["float32", "float16", "dynamic", "int8", "int16x8"]
 Target = Literal["litert", "micro"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
+MAX_CLUSTERS = 128
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,20 @@ class Request:
         target: The runtime that will run the files: LiteRT, or TFLite Micro.
         tolerance: Reject a file that loses more validation accuracy than this, in points, and over two samples.
         with_samples: Put the test samples in the bundle, so that it can measure accuracy on a board.
+        qat: Fine-tune with int8 rounding in the loop, to win back what plain int8 loses.
+        prune: Fine-tune while setting this fraction of the larger kernels' weights to zero.
+        weight_clusters: Fine-tune while limiting each larger kernel to this many distinct values.
+        epochs: Passes over the training data for each kind of fine-tuning (default: scaled to the run's).
     """
 
     precision: tuple[Precision, ...] = ()
     target: Target = "litert"
     tolerance: float = 1.0
     with_samples: bool = False
+    qat: bool = False
+    prune: float | None = None
+    weight_clusters: int | None = None
+    epochs: int | None = None
 
     def __post_init__(self) -> None:
         for value, known in [(self.target, get_args(Target)), *((one, PRECISIONS) for one in self.precision)]:
@@ -34,9 +43,32 @@ class Request:
                 raise InputError(f"Unknown precision or target {value!r}. {suggest(value, known)}")
         if not 0 <= self.tolerance <= 100:
             raise InputError("--tolerance is in points of accuracy, from 0 to 100.")
+        self._check_compression()
+
+    def _check_compression(self) -> None:
+        if self.prune is not None and not 0 < self.prune < 1:
+            raise InputError(f"--prune takes a fraction between 0 and 1, such as 0.8, not {self.prune:g}.")
+        fewest = 3 if self.prune else 2  # zero takes one
+        if self.weight_clusters is not None and not fewest <= self.weight_clusters <= MAX_CLUSTERS:
+            raise InputError(f"--weight-clusters must be from {fewest} to {MAX_CLUSTERS}, not {self.weight_clusters}.")
+        if self.epochs is not None and not (self.compresses and self.epochs >= 1):
+            raise InputError("--epochs takes 1 or more, and goes with --qat, --prune or --weight-clusters.")
+        if self.compresses and set(self.precision) - {"int8"}:
+            raise InputError("--qat, --prune and --weight-clusters make int8 files only. Leave out --precision.")
+
+    @property
+    def compresses(self) -> bool:
+        return bool(self.qat or self.prune or self.weight_clusters)
+
+    @property
+    def block_sparse(self) -> bool:
+        """TFLite Micro has no sparse kernels."""
+        return bool(self.prune) and self.target != "micro"
 
     @property
     def precisions(self) -> list[str]:
+        if self.compresses:
+            return ["int8"]
         return [one for one in PRECISIONS if one in self.precision or not self.precision]
 
     @property

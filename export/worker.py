@@ -18,6 +18,7 @@ from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from export import flatbuffer
 from export.bundle import file_name
+from export.compression import stages
 from export.request import Request
 
 
@@ -46,7 +47,8 @@ def convert(saved_model: Path, precision: str, run: Run, request: Request) -> by
         converter.representative_dataset = lambda: calibration_calls(run)
         # Vendors' older runtimes misread per-channel scales on dense layers.
         converter._experimental_disable_per_channel_quantization_for_dense_layers = request.target == "micro"
-    return flatbuffer.finish(converter.convert())
+        converter._experimental_disable_per_channel = stages.shares_scales(run, request)
+    return flatbuffer.finish(converter.convert(), request.block_sparse)
 
 
 def explain(error: Exception) -> str:
@@ -63,7 +65,8 @@ def work(job: dict[str, Any], report: Callable[..., None]) -> None:
     saved_model = Path(job["scratch"], "saved_model")
     if not saved_model.exists():  # it outlives a crash
         registry.load_files(job["builders"])
-        lowering.save(lowering.lower(run.model()), saved_model)
+        model = stages.compress(run, request, report) if request.compresses else run.model()
+        lowering.save(lowering.lower(model), saved_model)
     for precision in job["precisions"]:
         report(started=precision)
         try:
@@ -72,6 +75,8 @@ def work(job: dict[str, Any], report: Callable[..., None]) -> None:
             report(finished=precision, failure=explain(error))
         else:
             Path(job["folder"], file_name(precision)).write_bytes(content)
+            for text in stages.size_notes(request, content):
+                report(note=text)
             report(finished=precision, failure=None)
 
 

@@ -1,0 +1,142 @@
+"""Quantization-aware training, with the rounding where the converted file has it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tensorflow_model_optimization as tfmot
+import tf_keras
+
+from export.compression import graph
+from export.compression.tuning import Tuner
+from export.compression.twin import Guest, holding, twin_of
+from export.compression.weights import gentle_plan
+
+library = tfmot.quantization.keras
+layers = keras.layers
+RESCALING = (layers.Add, layers.GlobalAveragePooling1D, layers.GlobalAveragePooling2D)  # outputs with a new range
+RANGE_BATCH = 16
+
+
+class KernelRounding(library.quantizers.LastValueQuantizer):
+    """Rounds a kernel to int8 with `scales` scales. It keeps zeros if `pruned`, and equal weights if `clustered`."""
+
+    def __init__(self, kernel: np.ndarray, scales: int, pruned: bool, clustered: bool) -> None:
+        super().__init__(num_bits=8, per_axis=True, symmetric=True, narrow_range=True)
+        self.scales, self.mask = scales, (kernel != 0).astype(np.float32) if pruned else None
+        self.clusters = np.unique(kernel, return_inverse=True)[1].reshape(kernel.shape) if clustered else None
+
+    def build(self, tensor_shape: Any, name: str, layer: Any) -> Any:
+        return super().build((self.scales,), name, layer)
+
+    def constrain(self, kernel: Any) -> Any:
+        if self.clusters is not None:
+            kernel = tf.gather(
+                tf.math.unsorted_segment_mean(kernel, self.clusters, self.clusters.max() + 1), self.clusters
+            )
+        return kernel if self.mask is None else kernel * self.mask
+
+    def __call__(self, inputs: Any, training: bool, weights: Any, **_: Any) -> Any:
+        columns = tf.reshape(self.constrain(inputs), (-1, self.scales))  # a depthwise kernel's channels span two axes
+        return tf.reshape(super().__call__(columns, training, weights), inputs.shape)
+
+
+class Rounding(library.QuantizeConfig):
+    """Has the library round either a layer's kernel or, without a `kernel` quantizer, its output."""
+
+    def __init__(self, kernel: KernelRounding | None = None) -> None:
+        self.kernel = kernel
+
+    @staticmethod
+    def _name(layer: Any) -> str:
+        return "depthwise_kernel" if isinstance(layer, tf_keras.layers.DepthwiseConv2D) else "kernel"
+
+    def get_weights_and_quantizers(self, layer: Any) -> list[Any]:
+        return [(getattr(layer, self._name(layer)), self.kernel)] if self.kernel else []
+
+    def set_quantize_weights(self, layer: Any, quantize_weights: list[Any]) -> None:
+        for weight in quantize_weights:
+            setattr(layer, self._name(layer), weight)
+
+    def get_output_quantizers(self, layer: Any) -> list[Any]:
+        return [] if self.kernel else [library.quantizers.MovingAverageQuantizer(8, False, False, False)]
+
+    def get_activations_and_quantizers(self, layer: Any) -> list[Any]:
+        return []
+
+    def set_quantize_activations(self, layer: Any, quantize_activations: list[Any]) -> None:
+        pass
+
+    def get_config(self) -> dict[str, Any]:
+        return {}
+
+
+class Range:
+    """The int8 range of one tensor. It follows the extremes of a usual batch, so rare outliers are clipped."""
+
+    def __init__(self, shape: tuple[int | None, ...], extremes: list[tuple[float, float]]) -> None:
+        wrapper = library.QuantizeWrapperV2(tf_keras.layers.Activation("linear"), Rounding())
+        self.learning = Guest(holding(wrapper, shape))
+        self.ends = [weight for weight in wrapper.weights if weight.dtype == tf.float32]
+        low, high = np.mean(extremes, 0)
+        for end, value in zip(self.ends, (min(low, 0), max(high, 1e-6)), strict=True):
+            end.assign(value)
+
+    def fixed(self) -> keras.Layer:
+        """A layer from which the converter takes the range, in place of calibrating one."""
+        low, high = (float(end) for end in self.ends)
+        return layers.Lambda(lambda x: tf.quantization.fake_quant_with_min_max_args(x, low, high), lambda shape: shape)
+
+
+def train(
+    model: keras.Model, tuner: Tuner, per_channel: Callable[[Any], bool], pruned: list[Any], clustered: list[Any]
+) -> keras.Model:
+    """Fine-tune a fused model. The result has its weights on the int8 grid, and its ranges in the graph."""
+    twins = {layer: twin_of(layer) for layer in filter(graph.is_linear, model.layers)}
+    tuner.check_parity(graph.rewrite(model, {layer: Guest(twin) for layer, twin in twins.items()}), model)
+    variables = {layer: twin.weights for layer, twin in twins.items()}
+    roundings, guests = {}, {}
+    for layer, twin in twins.items():
+        scales = layer.output.shape[-1] if per_channel(layer) else 1
+        roundings[layer] = KernelRounding(layer.get_weights()[0], scales, layer in pruned, layer in clustered)
+        wrapper = library.QuantizeWrapperV2(twin.layers[-1], Rounding(roundings[layer]))
+        guests[layer] = Guest(holding(wrapper, layer.input.shape))
+    ranges = _ranges(model, tuner)
+    learning = _with_ranges(model, guests, {layer: one.learning for layer, one in ranges.items()})
+    tuner.fit("Quantization-aware training", learning, gentle_plan(model, tuner, 0.003))
+    for layer, (kernel, *bias) in variables.items():
+        layer.set_weights([np.array(roundings[layer].constrain(kernel)), *map(np.array, bias)])
+    return _with_ranges(model, {}, {layer: one.fixed() for layer, one in ranges.items()})
+
+
+def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, Range]:
+    """By the layer that makes the tensor, or None for the input. Pixels need none: int8 holds them exactly."""
+    after, extremes, shapes = graph.successors(model), defaultdict(list), {}
+
+    def is_rounded(layer: Any) -> bool:
+        if graph.is_linear(layer):
+            return layer.activation.__name__ in ("linear", *graph.RELUS.values())
+        return bool(graph.relu_name(layer)) or (type(layer) in RESCALING and not graph.relu_name(after.get(layer)))
+
+    def see(layer: Any, values: Any) -> None:
+        if tuner.dataset.kind.name != "images" if layer is None else is_rounded(layer):
+            extremes[layer].append((np.min(values), np.max(values)))
+            shapes[layer] = tuple(values.shape)
+
+    samples = tuner.calibration
+    for batch in np.array_split(samples, max(1, len(samples) // RANGE_BATCH)):
+        see(None, batch)
+        graph.watch(model, batch, see)
+    return {layer: Range(shapes[layer], seen) for layer, seen in extremes.items()}
+
+
+def _with_ranges(model: keras.Model, guests: dict[Any, Any], ranges: dict[Any, Any]) -> keras.Model:
+    def rounded(layer: Any) -> Any:
+        return lambda x: ranges[layer](guests.get(layer, layer)(x))
+
+    return graph.rewrite(model, guests | {layer: rounded(layer) for layer in ranges if layer}, ranges.get(None))
