@@ -39,6 +39,12 @@ def file_name(precision: str) -> str:
     return f"model-{precision}.tflite"
 
 
+def templates() -> jinja2.Environment:
+    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)
+    pages.filters |= {"percent": messages.percent, "size": messages.size, "literal": _markdown_literal}
+    return pages
+
+
 def copy_runtime(folder: Path) -> None:
     shutil.copytree(Path(runtime.__file__).parent, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
 
@@ -80,8 +86,7 @@ def write(
     if request.with_samples:
         run.samples("test").compact().save(folder / "test_samples.npz")
     copy_runtime(folder)
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)
-    pages.filters |= {"percent": messages.percent, "size": messages.size, "literal": _markdown_literal}
+    pages = templates()
     texts = {
         **{name: pages.get_template("script.py.j2").render(script) for name, script in SCRIPTS.items()},
         "README.md": pages.get_template("README.md.j2").render(manifest),

@@ -1,0 +1,158 @@
+"""Everything but classifier.cpp, which needs TFLite Micro's own source, is compiled and run here."""
+
+import ctypes
+import functools
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from catalogue.runtime import preprocessing, series, tables
+from catalogue.runtime.model import Model, quantize
+from export import bundle, firmware
+from export.anatomy import describe
+from tests.support import need
+
+pytest.importorskip("tflite_micro")
+
+WARNINGS = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Werror"]
+CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
+CLASSES = ['say "hi"', "*/ end /*", "crème brûlée", "back\\", "??/", "two\nlines", "é1a", "%s{{ 1 }}", "猫", "'"]
+DATE = {"type": "date", "day_first": None, "mean": [1.7e9] + [0.1] * 6, "scale": [2e7] + [0.7] * 6}
+# Each has 64 inputs, as the digits model does.
+ENCODERS = {
+    "images": {"format": "images", "shape": [8, 8, 1]},
+    "recordings": {"format": "recordings", "shape": [32, 2], "mean": [1000.0, -2.0], "scale": [8.0, 1e-5]},
+    "tables": {
+        "format": "tables",
+        "shape": [64],
+        "columns": [
+            {"name": "*/ a", "type": "number", "mean": [5.0], "scale": [2.0], "flag_blanks": True},
+            {"name": "b", "type": "number", "knee": 3.0, "mean": [1.0], "scale": [1.5], "flag_blanks": False},
+            {"name": "c", **DATE, "flag_blanks": False},
+            {"name": "d", "type": "category", "values": ["", *(f'"{n}' for n in range(53))]},
+        ],
+    },
+}
+PROBE = """
+#include "classifier.h"
+using namespace classifier;
+static const float* answer;
+static int calls;
+Result classifier::classify(const Raw*) {
+  Result result = {};
+  for (int c = 0; c < kClasses; ++c) result.probabilities[c] = answer[calls * kClasses + c];
+  ++calls;
+  return result;
+}
+extern "C" {
+const char* label(int index) { return kLabels[index]; }
+const unsigned char* model() { return kModel; }
+void encode_raw(const Raw* raw, Input* input) { encode(raw, input); }
+bool self_test_given(const float* answers) { answer = answers; calls = 0; return self_test(); }
+#ifdef recordings
+int encode_stream(const Raw* raw, int steps, Input* input) {
+  Window window;
+  for (int i = 0; i < steps; ++i) window.push(raw + i * kChannels);
+  encode(window, input);
+  return window.full();
+}
+#endif
+}
+"""
+
+
+class Firmware:
+    def __init__(self, folder, kind, path):
+        self.encoder, self.path, self.tensor = ENCODERS[kind], path, Model(path).inputs["x"]
+        artifact = {**describe(path), "file": path.name, "precision": "any", "ram_bytes": 8, "smallest_arena_bytes": 4}
+        manifest = {"kind": kind, "classes": CLASSES, "artifacts": [artifact], "encoder": self.encoder}
+        (folder / "firmware").mkdir()
+        for name, text in firmware.sources(bundle.templates(), manifest | self.encoder, path).items():
+            (folder / name).write_text(text, encoding="ascii")
+        self.folder, self.sources = folder / "firmware", ["input.cpp", "model.cpp", "self_test.cpp"]
+        (self.folder / "probe.cpp").write_text(PROBE)
+        self.compile("g++", "-shared", "-fPIC", f"-D{kind}", "probe.cpp", "-o", "probe.so")
+        self.c = ctypes.CDLL(str(self.folder / "probe.so"))
+        self.c.label.restype, self.c.model.restype = ctypes.c_char_p, ctypes.c_void_p
+        self.c.self_test_given.restype = ctypes.c_bool
+
+    def compile(self, compiler, *flags):
+        subprocess.run([need(compiler), *WARNINGS, *self.sources, *flags], cwd=self.folder, check=True)
+
+    def assert_encodes(self, raw, expected, function="encode_raw", *arguments):
+        inputs = np.zeros(64, self.tensor["dtype"])
+        returned = getattr(self.c, function)(raw.ctypes, *arguments, inputs.ctypes)
+        np.testing.assert_allclose(inputs, quantize(expected, self.tensor).ravel(), atol=1e-4)
+        return returned
+
+
+@pytest.fixture(scope="module")
+def built(digits_export, tmp_path_factory):
+    @functools.cache
+    def build(kind, precision):
+        return Firmware(tmp_path_factory.mktemp(kind), kind, Path(digits_export["bundle"], bundle.file_name(precision)))
+
+    return build
+
+
+VARIANTS = [("images", "int8"), ("recordings", "float32"), ("tables", "float32"), ("recordings", "int16x8")]
+
+
+@pytest.mark.parametrize("kind, precision", VARIANTS)
+def test_it_compiles_for_cortex_m4_without_warnings(built, kind, precision):
+    built(kind, precision).compile("arm-none-eabi-g++", *CORTEX_M4, "-c")
+
+
+def test_labels_and_the_aligned_model_arrive_unharmed(built):
+    one = built("images", "int8")
+    assert [one.c.label(index).decode() for index in range(10)] == CLASSES
+    content = one.path.read_bytes()
+    assert ctypes.string_at(one.c.model(), len(content)) == content and one.c.model() % 16 == 0
+
+
+def test_pixels_are_quantized_as_in_python(built):
+    pixels = np.linspace(0, 255, 64).astype(np.uint8)
+    built("images", "int8").assert_encodes(pixels, pixels)
+
+
+@pytest.mark.parametrize("precision", ["float32", "int16x8"])
+def test_the_ring_buffer_holds_the_last_window(built, precision):
+    one = built("recordings", precision)
+    readings = preprocessing.made_up_readings(one.encoder, 6 * np.random.default_rng(0).standard_normal((75, 2)))
+    readings[[50, 64], 0] = np.nan
+    one.assert_encodes(readings[40:72], series.standardise(one.encoder, readings[40:72]))
+    last = series.standardise(one.encoder, pd.DataFrame(readings).ffill().to_numpy()[-32:])
+    assert one.assert_encodes(readings, last, "encode_stream", 75)
+    assert not one.c.encode_stream(readings.ctypes, 31, np.zeros(64).ctypes)
+
+
+def test_rows_are_encoded_as_in_python(built):
+    one = built("tables", "float32")
+    cells = preprocessing.made_up_cells(one.encoder, 4 * np.random.default_rng(0).standard_normal((12, 4)))
+    cells[0], cells[1, 2] = [np.nan, np.nan, np.nan, 0], -86_400 * 400.25
+    for row, expected in zip(
+        cells, tables.encode(one.encoder, preprocessing.as_table(one.encoder, cells)), strict=True
+    ):
+        one.assert_encodes(row, expected)
+
+
+def test_the_self_test_passes_only_with_the_models_answers(built):
+    one = built("images", "int8")
+    _, answers = firmware._known_answers(one.encoder, one.path, [8, 8, 1])
+    assert one.c.self_test_given(answers.ctypes)
+    for wrong in (*(np.tile(row, (3, 1)) for row in answers), answers * np.nan):
+        assert not one.c.self_test_given(wrong.ctypes)
+
+
+def test_the_resolver_has_exactly_the_files_ops(built):
+    one = built("images", "int8")
+    source = (one.folder / "classifier.cpp").read_text()
+    methods = re.findall(r"ops\.(\w+)\(", source)
+    assert len(methods) == len(describe(one.path)["ops"]) and f"Resolver<{len(methods)}>" in source
+    assert {"AddFullyConnected", "AddSoftmax"} <= set(methods)
+    odd = ["DEPTHWISE_CONV_2D", "BATCH_MATMUL", "RELU6"]
+    assert list(map(firmware.resolver_method, odd)) == ["AddDepthwiseConv2D", "AddBatchMatMul", "AddRelu6"]
