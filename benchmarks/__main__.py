@@ -75,12 +75,14 @@ def print_results(results: list[dict[str, Any]]) -> None:
     ]
     cli.print_table(header, rows)
     print("* No other file is at least as accurate, as small and as fast.")
+    if steps := dict.fromkeys(one["preprocessing"] for one in results if one.get("preprocessing")):
+        print(f"From raw adds quantizing, and this preprocessing: {'; '.join(steps)}.")
     for method in dict.fromkeys(one["method"] for one in results if one.get("method") and one["device"] != "local"):
         print(f"Method: {method}.")
     for one in results:
         if len(sweep := one.get("latency_by_threads") or {}) > 1:
             timings = ", ".join(f"{count}: {timing['p50']:,.1f}" for count, timing in sweep.items() if timing)
-            print(f"{Path(one['path']).name} on {one['device']}, p50 µs by threads: {timings}")
+            print(f"{one['path']} on {one['device']}, p50 µs by threads: {timings}")
 
 
 def _conditions(result: dict[str, Any]) -> str:

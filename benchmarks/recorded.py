@@ -19,7 +19,7 @@ FIELDS: dict[str, Any] = {
     **dict.fromkeys(("accuracy", "gzip_bytes", "ram_bytes", "load_ms", "params", "multiply_adds"), MAYBE_NUMBER),
     **dict.fromkeys(("latency_us", "end_to_end_us", "latency_by_threads"), dict | None),
     "temperature_c": MAYBE_NUMBER,
-    "dataset": str | None,
+    **dict.fromkeys(("dataset", "method", "preprocessing"), str | None),
     "machine": dict,
 }
 

@@ -94,8 +94,8 @@ def write(
         "requirements.txt": "\n".join([*LITERT, *READERS.get(data["encoder"]["format"], []), ""]),
     }
     if request.target == "micro":
-        (folder / "firmware").mkdir()
-        texts |= firmware.sources(pages, manifest, folder / file_name(recommended))
+        for one in artifacts:
+            firmware.write(folder / "firmware" / one.figures["precision"], pages, manifest, one.path)
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
     # Kept beside the bundle, not in it: these say something about each of the user's samples.

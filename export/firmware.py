@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,8 +37,8 @@ class Feature(NamedTuple):
     scale: float = 1.0
 
 
-def sources(pages: jinja2.Environment, manifest: dict[str, Any], path: Path) -> dict[str, str]:
-    """The text of each source file for the model at `path`, by its name in the bundle."""
+def write(folder: Path, pages: jinja2.Environment, manifest: dict[str, Any], path: Path) -> None:
+    """Make `folder`, with the sources for one of the manifest's files."""
     encoder, model = manifest["encoder"], Model(path)
     artifact = next(one for one in manifest["artifacts"] if one["file"] == path.name)
     raw, expected = _known_answers(encoder, path, manifest["shape"])
@@ -59,7 +58,9 @@ def sources(pages: jinja2.Environment, manifest: dict[str, Any], path: Path) -> 
         "limit": tables.LIMIT if is_table else series.LIMIT,
     }
     pages.filters |= {"c_string": c_string, "c_numbers": c_numbers}
-    return {f"firmware/{name}": pages.get_template(f"firmware/{name}.j2").render(context) for name in FILES}
+    folder.mkdir(parents=True)
+    for name in FILES:
+        (folder / name).write_text(pages.get_template(f"firmware/{name}.j2").render(context), encoding="ascii")
 
 
 def resolver_method(op: str) -> str:
@@ -77,8 +78,8 @@ def c_numbers(values: Iterable[float] | float, dtype: str | None = None) -> str:
     """Literals that the compiler reads back exactly."""
     array = np.asarray(values, dtype).ravel()
     suffix = "f" * (array.dtype == np.float32)
-    words = [str(value) + suffix for value in array]
-    return "\n    ".join(textwrap.wrap(", ".join(words), 112, break_on_hyphens=False))
+    words, across = [str(value) + suffix for value in array], 20 if array.itemsize == 1 else 7
+    return ",\n    ".join(", ".join(words[start : start + across]) for start in range(0, len(words), across))
 
 
 def _tensor(tensor: dict[str, Any]) -> dict[str, Any]:
@@ -96,8 +97,8 @@ def _features(encoder: Encoder) -> Iterator[Feature]:
         steps = [("kArcsinh", column["knee"]) if column.get("knee") else ("kPlain", 0.0)]
         if column["type"] == "date":
             steps += [(wave, cycle) for wave in ("kSine", "kCosine") for cycle in tables.CYCLES]
-        for step, mean, scale in zip(steps, column["mean"], column["scale"], strict=True):
-            yield Feature(place, *step, mean, scale)
+        for (transform, parameter), mean, scale in zip(steps, column["mean"], column["scale"], strict=True):
+            yield Feature(place, transform, parameter, mean, scale)
         if column["flag_blanks"]:
             yield Feature(place, "kIsBlank")
 

@@ -7,7 +7,7 @@ import queue
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
@@ -24,7 +24,7 @@ class Ended(Exception):
     """`ssh` has exited; the arguments are its status and the end of its standard error."""
 
 
-def converse(command: list[str], payload: bytes, patience: float) -> Iterator[dict[str, Any]]:
+def converse(command: list[str], payload: bytes, patience: float) -> Generator[dict[str, Any], None, None]:
     """Send `payload`, and yield the agent's messages until the caller closes this, or else raise."""
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     leaving = threading.Event()

@@ -98,7 +98,8 @@ def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> l
     clock = time.perf_counter_ns
     for round_number in range(ROUNDS + 1):
         for model, calls, taken in zip(models, inputs, times):
-            invoke, this_round = model.interpreter.invoke, []
+            invoke = model.interpreter.invoke
+            this_round: list[int] = []
             deadline = clock() + ROUND_SECONDS * 1e9
             while len(this_round) <= MIN_CALLS or clock() < deadline:
                 call = next(calls)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,7 @@ def as_table(encoder: Encoder, cells: np.ndarray) -> Any:
 
 def preparation(encoder: Encoder | None, sample: Samples) -> tuple[str, Callable[[], Samples]]:
     """A function that does the work of encoding one sample from memory, and that work in words."""
-    with suppress(ImportError):  # a board need not have Pillow or pandas
+    try:
         if encoder and encoder["format"] == "images":
             from .images import Image, fit
 
@@ -62,6 +61,8 @@ def preparation(encoder: Encoder | None, sample: Samples) -> tuple[str, Callable
 
             row = as_table(encoder, made_up_cells(encoder, np.ones((1, len(encoder["columns"])))))
             return "encode a row", lambda: Rows(x=encode(encoder, row))
+    except ImportError as error:  # a board need not have Pillow or pandas
+        return f"none, for lack of {'Pillow' if error.name == 'PIL' else error.name}", lambda: sample
     if encoder and encoder["format"] in ("series", "recordings"):
         readings = made_up_readings(encoder, sample.arrays["x"])
         return "standardise the readings", lambda: Rows(x=standardise(encoder, readings))

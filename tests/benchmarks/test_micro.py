@@ -96,10 +96,10 @@ def test_export_scores_in_that_runtime(digits_run, tmp_path):
     assert [one["precision"] for one in result["artifacts"]] == ["float32", "int8", "int16x8"]
     for exported, again in zip(result["artifacts"], measured, strict=True):
         assert (exported["test_accuracy"], exported["ram_bytes"]) == (again["accuracy"], again["ram_bytes"])
+        header = Path(result["bundle"], "firmware", exported["precision"], "classifier.h")
+        assert f"kArenaBytes = {exported['ram_bytes']};" in header.read_text()
     graph = parse(Path(result["artifacts"][1]["path"]).read_bytes()).subgraphs[0]
     assert {len(tensor.quantization.scale) for tensor in graph.tensors if tensor.quantization} == {1}
-    chosen = next(one for one in result["artifacts"] if one["precision"] == result["recommended"])
-    assert f"kArenaBytes = {chosen['ram_bytes']};" in Path(result["bundle"], "firmware/classifier.h").read_text()
 
 
 @pytest.mark.slow

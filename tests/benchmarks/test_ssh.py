@@ -59,7 +59,7 @@ def test_a_board_scores_as_local_does_under_awkward_names(board, digits_run, fil
         assert 0 < theirs["latency_us"]["p50"] < theirs["end_to_end_us"]["p50"]
         assert theirs["latency_by_threads"].keys() >= {"1", str(min(2, CORES))}
         assert theirs["load_ms"] > 0 and theirs["ram_bytes"] >= theirs["bytes"]
-        assert (theirs["preprocessing"], ours["preprocessing"]) == ("none", "resize a 640x480 frame")  # no Pillow
+        assert "lack of Pillow" in theirs["preprocessing"] and "resize" in ours["preprocessing"]
 
 
 @pytest.mark.parametrize("alias, reason", [("Stranger", "Permission denied"), ("Impostor", "Host key verification")])

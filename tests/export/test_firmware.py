@@ -70,9 +70,7 @@ class Firmware:
         self.encoder, self.path, self.tensor = ENCODERS[kind], path, Model(path).inputs["x"]
         artifact = {**describe(path), "file": path.name, "precision": "any", "ram_bytes": 8, "smallest_arena_bytes": 4}
         manifest = {"kind": kind, "classes": CLASSES, "artifacts": [artifact], "encoder": self.encoder}
-        (folder / "firmware").mkdir()
-        for name, text in firmware.sources(bundle.templates(), manifest | self.encoder, path).items():
-            (folder / name).write_text(text, encoding="ascii")
+        firmware.write(folder / "firmware", bundle.templates(), manifest | self.encoder, path)
         self.folder, self.sources = folder / "firmware", ["input.cpp", "model.cpp", "self_test.cpp"]
         (self.folder / "probe.cpp").write_text(PROBE)
         self.compile("g++", "-shared", "-fPIC", f"-D{kind}", "probe.cpp", "-o", "probe.so")
