@@ -42,7 +42,7 @@ class Budget:
     def _limits(self, figures: dict[str, Any]) -> list[tuple[float, str]]:
         """For each limit, the share of it that a file uses, and a phrase with both figures."""
         latency = figures.get("latency_us") or {}
-        limits = [
+        limits: list[tuple[str, str, Any, Any, Any]] = [
             ("--max-size", "size", self.bytes, figures["bytes"], size),
             ("--max-ram", "memory", self.ram_bytes, figures.get("ram_bytes"), size),
             ("--max-latency", "p95 latency", self.latency_us, latency.get("p95"), duration),

@@ -96,7 +96,7 @@ def choose(entries: list[Entry]) -> tuple[Entry, str] | None:
         return None
     best = max(fitting, key=lambda entry: (entry.scores.val_score, -entry.row["bytes"]))
     gaps = [(entry, best.scores.minus(entry.scores)) for entry in fitting]
-    close = [(entry, gap) for entry, gap in gaps if gap.mean < gap.error or gap.mean <= 1e-12]
+    close = [(entry, gap) for entry, gap in gaps if gap.mean <= gap.error + 1e-12]
     winner, gap = min(close, key=lambda pair: pair[0].row["bytes"])
     measure = "balanced validation accuracy" if best.scores.folds[0].unbalanced else "validation accuracy"
     among = "that fit the budget" if len(fitting) < len(entries) else "compared"

@@ -50,7 +50,7 @@ class Scores:
 
     @property
     def val_score(self) -> float:
-        return float(self.weights @ self.by_sample)
+        return round(float(self.weights @ self.by_sample), 12)  # so that equal scores tie
 
     def test_interval(self) -> list[float]:
         """95%: Wilson's interval for the test set's size, widened by Student's for the spread between trials."""
@@ -66,7 +66,7 @@ class Scores:
         """The paired difference in validation score."""
         gaps, weights = self.by_sample - other.by_sample, self.weights
         mean = float(weights @ gaps)
-        error = float(np.sqrt(np.sum((weights * (gaps - mean)) ** 2)))
+        error = float(np.sqrt(np.sum((weights * (gaps - mean)) ** 2) * len(gaps) / max(len(gaps) - 1, 1)))
         trials = [np.mean(ours - theirs) for ours, theirs in zip(self.val, other.val, strict=False)]
         between = float(stats.sem(trials)) if len(trials) > 1 else 0.0
         # Across folds, the trials' spread already holds the samples' noise.

@@ -157,8 +157,9 @@ def feature_map(profile: Profile) -> Figure | None:
         return None
     (chosen, points), figure = mapped, Figure((4.6, 4))
     axes, labels = figure.subplots(), profile.labels[chosen]
-    axes.scatter(*points.T, s=9, c=[COLOURS[label % 10] for label in labels], alpha=0.7, linewidths=0)
-    axes.scatter(*points[profile.predicted[chosen] != labels].T, s=22, marker="x", color="black", linewidths=0.8)
+    axes.scatter(points[:, 0], points[:, 1], s=9, c=[COLOURS[label % 10] for label in labels], alpha=0.7, linewidths=0)
+    wrong = points[profile.predicted[chosen] != labels]
+    axes.scatter(wrong[:, 0], wrong[:, 1], s=22, marker="x", color="black", linewidths=0.8)
     for label in np.intersect1d(_worst_classes(profile)[0], labels):
         box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
         x, y = np.median(points[labels == label], 0)
@@ -172,7 +173,8 @@ def gallery(profile: Profile) -> Figure | None:
     mistakes = np.sort(np.random.default_rng(0).permutation(profile.mistakes)[:SHOWN_MISTAKES])
     if not len(mistakes):
         return None
-    figure, data = Figure((4.6, 4), layout="none"), profile.run.record["data"]
+    figure, data = Figure((4.6, 4)), profile.run.record["data"]
+    figure.set_layout_engine("none")  # slow for so many axes
     grid = figure.add_gridspec(3, 4, left=0.01, right=0.99, bottom=0.01, top=0.91, hspace=0.45, wspace=0.1)
     for place, index in enumerate(mistakes):
         axes = figure.add_subplot(grid[place])

@@ -18,7 +18,7 @@ SPARSE = 0.1  # the share of non-zero features below which they are kept sparse
 
 
 def is_sparse(features: np.ndarray) -> bool:
-    return np.count_nonzero(features) < SPARSE * features.size
+    return bool(np.count_nonzero(features) < SPARSE * features.size)
 
 
 def fit_features(train: np.ndarray) -> Encoder:

@@ -81,7 +81,7 @@ def gives_label_away(column: pd.Series, labels: np.ndarray) -> bool:
     if cells.is_numeric(column):
         ordered = labels[np.argsort(column.to_numpy(np.float64, na_value=np.nan), kind="stable")]
         if column.nunique() > len(column) / 5:  # sorted by the column, each class is one block
-            return np.count_nonzero(np.diff(ordered)) < len(np.unique(labels))
+            return bool(np.count_nonzero(np.diff(ordered)) < len(np.unique(labels)))
     codes = pd.factorize(column, use_na_sentinel=False)[0]
     if codes.max() >= len(column) / 5:
         return False

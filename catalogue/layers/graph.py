@@ -56,8 +56,11 @@ class GCNLayer(keras.Layer):
             return _multiply(edges[:, 0], edges[:, 1], weights, values, nodes)
 
         if hasattr(x, "indices"):  # sparse; TensorFlow calls the non-zeros `values`, and JAX `data`
-            values = drop(x.values if hasattr(x, "values") else x.data)
-            x = spread(_multiply(x.indices[:, 1], x.indices[:, 0], values, ops.convert_to_tensor(self.kernel), nodes))
+            places, values = x.indices, x.values if hasattr(x, "values") else x.data
+            if training and self.dropout:  # leaving the dropped ones out saves most of the work
+                kept = ops.nonzero(keras.random.uniform(ops.shape(values), seed=self.seeds) >= self.dropout)[0]
+                places, values = ops.take(places, kept, axis=0), ops.take(values, kept) / (1 - self.dropout)
+            x = spread(_multiply(places[:, 1], places[:, 0], values, ops.convert_to_tensor(self.kernel), nodes))
         elif x.shape[-1] < self.units:  # send the narrower side along the edges
             x = ops.matmul(spread(drop(x)), self.kernel)
         else:

@@ -26,7 +26,7 @@ TUNED = {
 
 
 @register(takes=tuple(TUNED), tuned=TUNED)
-def gcn(task: Task, width: float = 1.0, depth: int = 2, dropout: float = 0.6, l2: float = 5e-4) -> keras.Model:
+def gcn(task: Task, width: float = 1.0, depth: int = 2, dropout: float = 0.8, l2: float = 2e-3) -> keras.Model:
     """Graph convolutions over one graph's nodes, over whole graphs, or over an image's patches.
 
     `dropout` and `l2` apply to node labels, where few labels meet many features.

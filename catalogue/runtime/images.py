@@ -85,7 +85,7 @@ def encode_arrays(encoder: Encoder, x: np.ndarray) -> np.ndarray:
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
     """The samples in an image, a folder of images or an array file, and a name for each."""
     if is_array_file(path):
-        shape = tuple(encoder.get("array_shape", encoder["shape"]))
+        shape = tuple(encoder.get("array_shape") or encoder["shape"])
         x = encode_arrays(encoder, as_batch(read_inputs(path), shape, path))
         names = [f"{path}[{index}]" for index in range(len(x))]
     else:

@@ -60,7 +60,8 @@ def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np
     names = {"x": "x_train", "y": "y_train"}
     arrays = {names.get(key, re.sub("_valid(ation)?$", "_val", key)): value for key, value in arrays.items()}
     parts = [part for part in PARTS if part == "train" or f"x_{part}" in arrays or f"y_{part}" in arrays]
-    xs, ys = [], []
+    xs: list[np.ndarray] = []
+    ys = []
     for part in parts:
         x, y = arrays.get(f"x_{part}"), arrays.get(f"y_{part}")
         if x is None or y is None:

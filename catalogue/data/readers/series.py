@@ -39,7 +39,7 @@ def read_series(path: Path, options: DataOptions, encoder: Encoder | None) -> Da
     read = {part: read_ts(file) for part, file in parts.items()}
     lengths = [len(channel) for series in read["train"][0] for channel in series]
     length = encoder["shape"][0] if encoder else int(np.percentile(lengths, 90))
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for part, (series, labels) in read.items():
         if not labels:
             raise InputError(f"{parts[part]} has no labels. It needs '@classLabel true' and a label after each series.")
