@@ -27,6 +27,8 @@ def command(
         run: A folder made by python -m catalogue.train.
     """
     result = export(run, builders=common.builders, **vars(request))
+    for one in result["rejected"]:
+        one["reason"] = request.advised(one["precision"], one["reason"])
     if common.json:
         cli.print_json(result)
     elif result["artifacts"]:
@@ -36,19 +38,21 @@ def command(
             [
                 one["precision"],
                 size(one["bytes"]),
+                size(one.get("gzip_bytes")),
                 percent(one["val_accuracy"]),
                 percent(one["test_accuracy"]),
                 one["path"],
             ]
             for one in [reference, *result["artifacts"]]
         ]
-        cli.print_table(["Precision", "Size", "Validation", "Test", "File"], rows)
+        cli.print_table(["Precision", "Size", "Gzipped", "Validation", "Test", "File"], rows)
         for line in [
             *(f"Left out {one['precision']}: {one['reason']}" for one in result["rejected"]),
             *result["notes"],
         ]:
             print(line)
-        print(f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data.")
+        if not request.compresses:  # which makes one file only
+            print(f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data.")
         print(f"Bundle: {result['bundle']}")
     if result["rejected"] and (request.precision or not result["artifacts"]):
         raise WorkError(" ".join(f"{one['precision']} was rejected: {one['reason']}" for one in result["rejected"]))

@@ -71,6 +71,14 @@ class Request:
             return ["int8"]
         return [one for one in PRECISIONS if one in self.precision or not self.precision]
 
+    def advised(self, precision: str, reason: str) -> str:
+        """The reason for a rejection, and what to try if it is a loss of accuracy in int8."""
+        if precision != "int8" or not reason.startswith("it loses"):
+            return reason
+        if self.prune or self.weight_clusters:
+            return f"{reason} Try less compression, more --epochs or a higher --tolerance."
+        return f"{reason} Try more --epochs." if self.qat else f"{reason} Try --qat, which fine-tunes for int8."
+
     @property
     def folder_name(self) -> str:
         """Each request has a bundle of its own, so that none replaces another."""

@@ -50,7 +50,7 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
     if request.weight_clusters:
         weights.cluster(model, request.weight_clusters, bool(request.prune), tuner)
     if request.qat:
-        name_the_rest("Quantization-aware training", graph.is_linear, "they get post-training quantization")
+        name_the_rest("Quantization-aware training", graph.is_linear, "left to post-training quantization")
         bulky = [layer for layer in model.layers if layer.name in chosen]
         pruned, clustered = (bulky if asked else [] for asked in (request.prune, request.weight_clusters))
         model = quantization.train(model, tuner, per_channel, pruned, clustered)

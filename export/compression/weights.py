@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -18,6 +19,7 @@ from export.compression.twin import Guest, has_twin, twin_of
 SMALL = 2048  # weights; a smaller kernel costs more in accuracy than it saves in bytes
 RAMP = 0.5  # the share of the steps over which sparsity rises
 MASK_UPDATES = 40
+AUGMENT = 0.4  # at least, unless the user chose: training goes on long enough to overfit
 
 
 def bulky(model: keras.Model) -> list[Any]:
@@ -39,6 +41,8 @@ def gentle_plan(model: keras.Model, tuner: Tuner, step: float) -> Plan:
 def prune(model: keras.Model, fraction: float, blocks: bool, tuner: Tuner) -> None:
     """With `blocks`, dense layers lose whole runs of inputs, which the file can then leave out."""
     plan, sparsity = tuner.plan(2, 5000), tfmot.sparsity.keras
+    if tuner.run.record["settings"]["augment"] is None:
+        plan = replace(plan, augment=max(plan.augment, AUGMENT))
     gap = max(1, round(RAMP * plan.epochs * plan.steps_an_epoch / MASK_UPDATES))
     updates = max(1, int(RAMP * plan.epochs * plan.steps_an_epoch / gap))
     schedule = sparsity.PolynomialDecay(0, fraction, begin_step=0, end_step=gap * updates, frequency=gap)
