@@ -3,6 +3,7 @@
 It has only the standard library, and must parse on an old Python in order to say that it is too old.
 """
 
+import contextlib
 import importlib
 import json
 import os
@@ -58,7 +59,8 @@ def supervise(folder: pathlib.Path) -> None:
             os._exit(0)
 
     def stop(*_: object) -> None:
-        os.kill(child, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
 
     for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)

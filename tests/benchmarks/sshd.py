@@ -73,7 +73,9 @@ def running(folder, python):
 
 
 class Cable:
-    """Relays connections to `port`, until it is cut."""
+    """Relays connections to `port`, until it is cut. While `silent`, it loses what it is sent."""
+
+    silent = False
 
     def __init__(self, port):
         self.listener, self.was_cut = socket.create_server((HOST, 0)), threading.Event()
@@ -92,7 +94,8 @@ class Cable:
             for end in select.select(list(other_end), [], [], 0.01)[0]:
                 if not (data := end.recv(2**16)):
                     return
-                other_end[end].sendall(data)
+                if not self.silent:
+                    other_end[end].sendall(data)
 
     def cut(self):
         self.was_cut.set()

@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,8 @@ from export.anatomy import parse
 from export.support import micro_refusal
 from tests import support
 
-pytest.importorskip("tflite_micro")
+if not os.environ.get("CI"):
+    pytest.importorskip("tflite_micro")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import benchmark
 from benchmarks.__main__ import command
-from benchmarks.devices import link, open_device
+from benchmarks.devices import Job, link, open_device
 from catalogue.cli import Common
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.model import CORES
@@ -116,6 +116,15 @@ def test_a_cut_link_keeps_the_finished_results(board, files, monkeypatch, capsys
     report = json.loads(capsys.readouterr().out)
     assert report["results"][0]["accuracy"] > 0.8 and report["results"][0]["latency_us"] is None
     assert "was lost" in report["error"]
+
+
+@pytest.mark.slow
+def test_a_link_that_falls_silent_is_given_up(board, digits_run, files):
+    cable, start = sshd.Cable(board.port), time.monotonic()
+    with pytest.raises(WorkError, match="link .* was lost"):
+        for _ in open_device(cable.address).measure([Job(Path(files[0]), digits_run.samples("test"))], 1):
+            cable.silent = True
+    assert time.monotonic() - start < 60
 
 
 @pytest.mark.parametrize(

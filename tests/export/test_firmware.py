@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -16,7 +17,8 @@ from export import bundle, firmware
 from export.anatomy import describe
 from tests.support import need
 
-pytest.importorskip("tflite_micro")
+if not os.environ.get("CI"):
+    pytest.importorskip("tflite_micro")
 
 WARNINGS = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Werror"]
 CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
