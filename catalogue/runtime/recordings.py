@@ -20,9 +20,9 @@ def text_columns(encoder: Encoder) -> list[str]:
 
 
 def codes(table: pd.DataFrame, names: list[str | None]) -> np.ndarray:
-    """A number for each combination of those named columns that the table has, in order of appearance."""
+    """A number for each combination of those named columns that the table has, in sorted order."""
     keys = [cells.categories(table[name]).fillna("") for name in names if name in table]
-    return table.groupby(keys, sort=False).ngroup().to_numpy() if keys else np.zeros(len(table), int)
+    return table.groupby(keys).ngroup().to_numpy() if keys else np.zeros(len(table), int)
 
 
 def in_stretches(encoder: Encoder, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, float]:

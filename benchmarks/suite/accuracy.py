@@ -1,0 +1,75 @@
+"""python -m benchmarks.suite.accuracy"""
+
+import itertools
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from cyclopts import Parameter
+
+from benchmarks.compare.yardsticks import forest
+from benchmarks.suite.records import record
+from catalogue import cli
+from catalogue.data.dataset import Dataset
+from catalogue.data.loading import load
+from catalogue.data.options import DataOptions
+from catalogue.train import train
+from catalogue.training.recipes import Settings
+from export import export
+from export.request import Precision
+
+
+def command(
+    *models: str,
+    data: cli.Data = DataOptions(),
+    seeds: int = 3,
+    folds: int | None = None,
+    assignments: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
+    precision: tuple[Precision, ...] = (),
+    keep: Path | None = None,
+    csv: Path | None = None,
+) -> None:
+    """The mean accuracy of plain train and export commands.
+
+    Args:
+        models: Builders' names, or forest for the random forest.
+        seeds: Runs of each model, from seed 42 on.
+        folds: Test on each of this many folds in turn.
+        assignments: NAME=VALUE for a builder's option.
+        precision: Also export in this precision, and score the file; may be repeated.
+        keep: A folder in which to keep the runs.
+        csv: A file in which to record every run.
+    """
+    variants = [replace(data, fold=f"{fold + 1}/{folds}") for fold in range(folds)] if folds else [data]
+    options, rows = cli.pairs(assignments, "--set"), []
+    with tempfile.TemporaryDirectory() as scratch:
+        for dataset in map(load, variants):
+            for model, seed in itertools.product(models, range(Settings.seed, Settings.seed + seeds)):
+                name = "-".join([model, *assignments, dataset.slug, str(seed)])
+                found = _scores(model, dataset, options, seed, precision, Path(keep or scratch, name))
+                about = {"data": dataset.name, "model": " ".join([model, *assignments]), "seed": seed}
+                rows += [{**about, "fold": dataset.source and dataset.source.fold, **scores} for scores in found]
+    record(rows, "benchmarks.suite.accuracy", csv)
+    figures = {"val_accuracy": "mean", "test_accuracy": ["mean", "sem", "count"], "bytes": "max"}
+    print(pd.DataFrame(rows).groupby(["data", "model", "form"], sort=False).agg(figures).round(4).to_string())
+
+
+def _scores(
+    model: str, dataset: Dataset, options: dict[str, str], seed: int, precisions: tuple[str, ...], out: Path
+) -> list[dict[str, Any]]:
+    if model == "forest":
+        hits = {part: found == dataset.samples.labels[dataset.splits[part]] for part, found in forest(dataset).items()}
+        forms = {"scikit-learn": {f"{part}_accuracy": right.mean() for part, right in hits.items()}}
+    else:
+        run = train(model, dataset, out=out, options=options, seed=seed)
+        forms = {"keras": run.result}
+        if precisions:  # every file counts, even one that export would reject
+            forms |= {one["precision"]: one for one in export(run, precision=precisions, tolerance=100)["artifacts"]}
+    keys = ("val_accuracy", "test_accuracy", "params", "bytes")
+    return [{"form": form, **{key: figures.get(key, float("nan")) for key in keys}} for form, figures in forms.items()]
+
+
+if __name__ == "__main__":
+    cli.run(command, "python -m benchmarks.suite.accuracy")

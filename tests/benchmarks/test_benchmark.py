@@ -1,0 +1,66 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from benchmarks import benchmark
+from benchmarks.files import mark_unbeaten
+from catalogue.backend import tf
+from catalogue.runtime.errors import InputError
+from tests.support import command, json_command
+
+
+def test_a_runs_files_are_measured_without_tensorflow(digits_run, digits_export):
+    results = json_command("benchmarks", digits_run.folder)["results"]
+    exported = {one["path"]: one for one in digits_export["artifacts"]}
+    for result in (one for one in results if one["path"] in exported):
+        latency, artifact = result["latency_us"], exported.pop(result["path"])
+        assert (result["accuracy"], result["bytes"]) == (artifact["test_accuracy"], artifact["bytes"])
+        assert 0 < latency["p50"] <= latency["p95"] <= latency["p99"]
+        assert result["ram_bytes"] >= result["bytes"] > result["gzip_bytes"]
+        assert (result["params"], result["multiply_adds"]) == (64 * 128 + 128 + 1290, 64 * 128 + 1280)
+    assert not exported
+    done = command("benchmarks", digits_export["artifacts"][0]["path"], PYTHONPROFILEIMPORTTIME="1")
+    assert "float32 *" in done.stdout and "| tensorflow" not in done.stderr
+
+
+def test_anyones_file_gets_the_pixel_range_that_it_expects(digits, digits_run, tmp_path):
+    kernel, bias, *head = digits_run.model().get_weights()
+
+    @tf.function(input_signature=[tf.TensorSpec((None, 64))])
+    def from_zero_to_one(x):
+        return tf.nn.relu(x @ kernel + bias) @ head[0] + head[1]
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([from_zero_to_one.get_concrete_function()])
+    (tmp_path / "theirs.tflite").write_bytes(converter.convert())
+    assert (
+        benchmark(tmp_path / "theirs.tflite", data="digits")["results"][0]["accuracy"]
+        == digits_run.result["test_accuracy"]
+    )
+    assert benchmark(tmp_path / "theirs.tflite")["results"][0]["accuracy"] is None
+
+
+def test_other_data_is_encoded_and_labelled_as_in_training(digits_export, tmp_path):
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    chosen = np.isin(digits.target, (3, 7))
+    np.savez(tmp_path / "two.npz", x=digits.images[chosen], y=digits.target[chosen])
+    assert benchmark(digits_export["artifacts"][0]["path"], data=tmp_path / "two.npz")["results"][0]["accuracy"] > 0.9
+
+
+def test_what_is_no_model_is_refused(digits_run, tmp_path):
+    (tmp_path / "junk.tflite").write_bytes(b"junk" * 100)
+    bare = shutil.copytree(digits_run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("bundle*"))
+    for path, message in {tmp_path / "junk.tflite": "junk.tflite", tmp_path / "x": "not exist", bare: "export"}.items():
+        with pytest.raises(InputError, match=message):
+            benchmark(path)
+
+
+def test_only_files_that_no_other_beats_are_marked():
+    figures = [(0.9, 100, 5), (0.9, 200, 5), (0.8, 50, 9), (0.95, 900, 90)]
+    results = [
+        {"dataset": "d", "device": "local", "accuracy": a, "bytes": b, "latency_us": {"p50": t}} for a, b, t in figures
+    ]
+    mark_unbeaten(results)
+    assert [one["unbeaten"] for one in results] == [True, False, True, True]

@@ -1,0 +1,244 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.compare import compare
+from benchmarks.compare.budget import Budget
+from benchmarks.compare.candidates import expand
+from benchmarks.compare.choice import Entry, choose
+from benchmarks.compare.experiment import folds_of
+from benchmarks.compare.statistics import Scores
+from catalogue.data.loading import load
+from catalogue.data.options import DataOptions
+from catalogue.runtime.errors import InputError
+from tests.support import PROJECT, command, json_command, make_table, need
+
+NAMES = {"gold": "<script>alert(1)</script>", "basic": "=1+1", "trial": "$x_$ & co"}
+OPTIONS = ["logistic", "mlp", "--label", "plan", "--seeds", "2", "--epochs", "4", "--precision", "int8"]
+
+
+def write_table(path, relabel_test=False):
+    table = make_table(700).assign(split=["train"] * 400 + ["val"] * 150 + ["test"] * 150)
+    table.loc[::9, "plan"] = "trial"  # so that there are mistakes to show
+    if relabel_test:
+        table.loc[550:, "plan"] = "gold"
+    table.assign(plan=table["plan"].map(NAMES)).to_csv(path, index=False)
+    return path
+
+
+def accuracies(result):
+    return {(row["name"], row["precision"]): (row["val_accuracy"], row["test_accuracies"]) for row in result["results"]}
+
+
+def start(*arguments, **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", *map(str, arguments)], env={**os.environ, "PYTHONPATH": str(PROJECT)}, **options
+    )
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    return write_table(tmp_path_factory.mktemp("compare") / "members.csv")
+
+
+@pytest.fixture(scope="module")
+def compared(table):
+    return json_command("benchmarks.compare", *OPTIONS, "--data", table, "--out", table.parent / "out")
+
+
+def test_the_first_seeds_file_is_shipped_and_predicts(compared, table, bare_python):
+    chosen = compared["recommended"]
+    (row,) = (row for row in compared["results"] if row["name"] == chosen["name"])
+    assert Path(chosen["path"]).read_bytes() == Path(row["path"]).read_bytes() and "seed42" in row["path"]
+    assert row["test_interval"][0] < row["test_accuracy"] < row["test_interval"][1]
+    assert [one["name"] for one in compared["yardsticks"]] == ["majority class", "random forest"]
+    assert chosen["why"] in Path(chosen["bundle"], "README.md").read_text()
+    output = subprocess.check_output([bare_python, "-E", Path(chosen["bundle"], "predict.py"), table, "--json"])
+    labels = np.array([one["label"] for one in json.loads(output)["predictions"]])
+    assert np.mean((labels == pd.read_csv(table)["plan"])[550:]) == chosen["test_accuracy"]
+
+
+def test_a_finished_comparison_is_reprinted_and_never_mixed_with_another(compared, table):
+    call = ["benchmarks.compare", *OPTIONS, "--data", table, "--out", table.parent / "out"]
+    assert json_command(*call) == compared
+    assert "other settings" in command(*call, "--max-size", "1MB", status=2).stderr
+
+
+def test_class_names_stay_text_in_the_csv(compared):
+    names = set(pd.read_csv(Path(compared["report"]).with_name("classes.csv"))["class"])
+    assert names == {"'=1+1", NAMES["gold"], NAMES["trial"]}
+
+
+@pytest.mark.parametrize("width", [1366, 375])
+def test_the_report_in_a_browser(compared, width):
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=need("chromium"), args=quiet)
+        page, events, requests = browser.new_page(viewport={"width": width, "height": 800}), [], []
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda found: events.append(found))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(Path(compared["report"]).as_uri())
+        drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0 && image.width > 300)")
+        assert len(drawn) == 12 and all(drawn)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert NAMES["gold"] in page.inner_text("body") and page.locator("script").count() == 1
+        for first in ("logistic", "mlp"):
+            page.get_by_role("button", name="Size").click()
+            assert page.locator("#files tbody td").first.inner_text() == first
+        assert not events and [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_a_single_run_gets_its_own_page(digits_run, digits_export):
+    page = Path(json_command("benchmarks.report", digits_run.folder)["report"]).read_text()
+    assert page.count("<img") == 5 and "mlp on digits" in page
+
+
+@pytest.mark.slow
+def test_test_labels_change_no_recommendation(compared, tmp_path):
+    other = json_command(
+        "benchmarks.compare", *OPTIONS, "--data", write_table(tmp_path / "a.csv", True), "--out", tmp_path / "out"
+    )
+    assert Path(other["recommended"]["path"]).read_bytes() == Path(compared["recommended"]["path"]).read_bytes()
+    assert other["recommended"]["test_accuracy"] < compared["recommended"]["test_accuracy"]
+
+
+@pytest.mark.slow
+def test_a_killed_comparison_repeats_no_finished_trial(compared, table, tmp_path):
+    call = ["benchmarks.compare", *OPTIONS, "--data", table, "--out", tmp_path]
+    with start(*call) as process:
+        wait_for(lambda: list(tmp_path.glob("trials/*/bundle*/bundle.json")))
+        process.kill()
+    finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("trials/*/bundle*/bundle.json")}
+    assert accuracies(json_command(*call)) == accuracies(compared)
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
+
+
+@pytest.mark.slow
+def test_a_cluster_that_loses_a_worker_gives_the_local_accuracies(compared, table, tmp_path):
+    pytest.importorskip("distributed")
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    shared = ["--scheduler-file", tmp_path / "scheduler.json"]
+    cluster = [start("dask", "scheduler", *local, *shared, "--port", 0, start_new_session=True)]
+    try:
+        wait_for(
+            lambda: (tmp_path / "scheduler.json").exists() and (tmp_path / "scheduler.json").read_text().endswith("}")
+        )
+        worker = ["dask", "worker", *local, *shared, "--nthreads", 1, "--no-nanny"]
+        cluster += [start(*worker, start_new_session=True) for _ in range(2)]
+        address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
+        call = [
+            "benchmarks.compare",
+            *OPTIONS,
+            "--data",
+            table,
+            "--out",
+            tmp_path / "out",
+            "--scheduler",
+            address,
+            "--json",
+        ]
+        with start(*call, stdout=subprocess.PIPE) as process:
+            wait_for(lambda: list(tmp_path.glob("out/trials/*/run.json")) or process.poll() is not None)
+            cluster[1].kill()
+            assert accuracies(json.loads(process.communicate(timeout=300)[0])) == accuracies(compared)
+    finally:
+        for member in cluster:
+            member.send_signal(signal.SIGKILL)
+            member.wait()
+
+
+@pytest.mark.slow
+def test_a_crash_fails_only_its_row_and_widths_follow_the_budget(digits, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, catalogue\n@catalogue.register()\ndef crashing(task):\n    os.abort()\n"
+    )
+    options = [
+        "--data",
+        "digits",
+        "--seeds",
+        1,
+        "--epochs",
+        3,
+        "--precision",
+        "int8",
+        "--builders",
+        tmp_path / "mine.py",
+    ]
+    result = json_command("benchmarks.compare", "crashing", "cnn_tiny", *options, "--max-size", "7KB", cwd=tmp_path)
+    statuses = {row["name"]: row["status"] for row in result["results"]}
+    assert (statuses["crashing"], statuses["cnn_tiny"]) == ("failed", "skipped")
+    assert result["recommended"]["name"].startswith("cnn_tiny width=0.") and result["recommended"]["bytes"] <= 7 * 1024
+
+
+def test_when_nothing_fits_the_nearest_miss_is_named(tmp_path):
+    options = ["--data", "digits", "--precision", "int8", "--max-size", "1KB", "--json"]
+    done = command("benchmarks.compare", "logistic", *options, cwd=tmp_path, status=1)
+    assert json.loads(done.stdout)["recommended"] is None
+    assert "nearest miss is logistic in int8" in done.stderr and "--max-size of 1.0 KB" in done.stderr
+    assert not list(tmp_path.glob("runs/*/trials/*seed*"))
+
+
+def test_small_data_is_cross_validated_on_one_test_part(tmp_path, digits):
+    make_table().to_csv(tmp_path / "a.csv", index=False)
+    folds = folds_of(load(DataOptions(str(tmp_path / "a.csv"), label="plan")))
+    assert len(folds) == 6 and len({fold.splits["test"].tobytes() for fold in folds}) == 1
+    assert len(set(np.concatenate([fold.splits["val"] for fold in folds]))) == 192
+    assert len(folds_of(digits)) == 1
+
+
+def entry(digits, name, size, wrong, status="fits"):
+    hits = np.ones(240)
+    hits[wrong] = 0
+    scores = Scores([digits], [hits] * 3, [np.ones(360)] * 3)
+    return Entry(SimpleNamespace(), scores, {"name": name, "precision": "int8", "bytes": size, "status": status})
+
+
+def test_the_smaller_file_wins_only_within_a_standard_error(digits):
+    best, perfect = entry(digits, "best", 900, slice(10)), entry(digits, "huge", 9000, slice(0), "over budget")
+    close, behind = entry(digits, "close", 500, slice(10, 22)), entry(digits, "behind", 100, slice(14))
+    assert best.scores.minus(close.scores).error == pytest.approx(22**0.5 / 240, rel=0.01)
+    assert choose([perfect, best, close, behind])[0] is close
+    assert choose([perfect, best, behind])[0] is best
+    assert choose([perfect]) is None
+
+
+def test_intervals_widen_with_fewer_samples_and_scattered_seeds(digits):
+    def width(count, *shares):
+        return np.ptp(Scores([digits], [], [np.arange(count) < share * count for share in shares]).test_interval())
+
+    assert width(1000, 0.9, 0.9, 0.9) == pytest.approx(2 * 1.96 * (0.09 / 1000) ** 0.5, rel=0.01)
+    assert width(100, 0.9, 0.9, 0.9) > width(1000, 0.9, 0.9, 0.9) < width(1000, 0.88, 0.9, 0.92)
+    assert width(20, 1, 1, 1) > 0.1
+
+
+def test_vary_applies_where_it_can():
+    names = [one.name for one in expand(["logistic", "mlp"], {"lr": ["0.1", "0.2"], "widths": ["8x4"]})]
+    assert names == ["logistic lr=0.1", "logistic lr=0.2", "mlp lr=0.1 widths=8x4", "mlp lr=0.2 widths=8x4"]
+    for vary in ({"rl": ["1"]}, {"lr": ["fast"]}, {"batch_size": ["0"]}):
+        with pytest.raises(InputError):
+            compare("mlp", vary=vary)
+
+
+def test_budgets_take_units():
+    assert Budget.parse("32KB", "1.5 mb", "2ms") == Budget(32 * 1024, 1.5 * 2**20, 2000)
+    with pytest.raises(InputError, match="unit"):
+        Budget.parse(None, None, "2")

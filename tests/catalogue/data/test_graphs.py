@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from catalogue.data.graphs import GRAPHS
+from catalogue.data.kind import Sparse
+from catalogue.data.loading import load
+from catalogue.data.readers.named import write_social
+from catalogue.runtime.errors import InputError
+from catalogue.train import train
+from tests.support import write_tu
+
+
+@pytest.fixture
+def social(tmp_path):
+    write_social(tmp_path, 100, 300)
+    return tmp_path
+
+
+def edit(path, change, **options):
+    change(pd.read_csv(path, dtype=str)).to_csv(path, index=False, **options)
+
+
+def setting(column, value):
+    return lambda table: table.assign(**{column: table[column].mask(table.index == 3, value)})
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("edges.csv", setting("target", "ghost"), "edges.csv, row 5, column 'target': 'ghost' is not an id"),
+        ("nodes.csv", setting("id", "1"), "nodes.csv, row 5, column 'id': '1' is not a new id"),
+        ("nodes.csv", setting("age", "old"), "nodes.csv, row 5, column 'age': 'old' is not a number"),
+        ("edges.csv", lambda table: table.assign(weight=-1), "edges.csv, row 2.*negative"),
+    ],
+)
+def test_bad_graphs_name_the_file_and_row(file, change, message, social):
+    edit(social / file, change)
+    with pytest.raises(InputError, match=message):
+        load(social)
+
+
+def test_spreadsheet_habits_do_not_change_a_graph(social):
+    clean = load(social)
+    edit(social / "nodes.csv", lambda t: t.map(lambda cell: cell.replace(".", ",")).rename(columns=str.upper), sep=";")
+    edit(social / "edges.csv", lambda t: t, sep="\t", encoding="utf-8-sig")
+    assert load(social).fingerprint == clean.fingerprint
+
+
+def test_unlabelled_nodes_stay_in_the_graph_and_sparse_features_stay_sparse(social):
+    words = pd.DataFrame(np.eye(100, 40, dtype=int)).add_prefix("w")
+    edit(social / "nodes.csv", lambda t: t[["id"]].join(words).assign(label=t["label"].mask(t.index >= 60)))
+    dataset = load(social)
+    inputs, labels = dataset.kind.batch(dataset.samples, dataset.splits["train"])
+    assert sum(map(len, dataset.splits.values())) == 60 and len(labels) == 100
+    assert np.flatnonzero(labels >= 0).tolist() == dataset.splits["train"].tolist()
+    assert isinstance(inputs["features"], Sparse) and len(inputs["features"].values) == 40
+
+
+def test_edges_add_to_what_features_tell(tmp_path):
+    scores = {name: train(name, "social", out=tmp_path / name).result["test_accuracy"] for name in ("gcn", "logistic")}
+    assert scores["gcn"] > scores["logistic"] + 0.1
+
+
+def test_a_batch_keeps_graphs_of_different_sizes_apart(tmp_path):
+    dataset = load(write_tu(tmp_path))
+    inputs, labels = GRAPHS.batch(dataset.samples, np.array([5, 0, 9]))
+    ends = inputs["graph_ids"][inputs["edges"]]
+    assert dataset.classes == ["-1", "1"] and labels.tolist() == [1, 0, 1]
+    assert (ends[:, 0] == ends[:, 1]).all() and np.bincount(inputs["graph_ids"]).tolist() == inputs[
+        "graph_sizes"
+    ].tolist()
+
+
+def test_a_tu_edge_to_an_unknown_node_names_the_row(tmp_path):
+    path = write_tu(tmp_path) / "TOY_A.txt"
+    path.write_text("1, 99999\n" + path.read_text())
+    with pytest.raises(InputError, match="TOY_A.txt, row 1"):
+        load(tmp_path)
