@@ -77,6 +77,13 @@ class Run:
     def classes(self) -> list[str]:
         return self.record["result"]["classes"]
 
+    @property
+    def epoch_seconds(self) -> float:
+        """The usual time of an epoch, with its share of validation."""
+        marks = [(0, 0), *((row["epoch"], row["seconds"]) for row in self.record["training"]["history"])]
+        epochs, seconds = np.diff(marks, axis=0).T
+        return float(np.median(seconds / epochs))
+
     def _rows(self, part: str) -> np.ndarray:
         counts = [self.record["parts"][name] for name in PARTS]
         start = sum(counts[: PARTS.index(part)])

@@ -80,9 +80,7 @@ def _training_costs(runs: list[Run], goal: float) -> dict[str, Any]:
         "recipe": runs[0].record["plan"]["recipe"],
         "params": runs[0].result["params"],
         "fit_seconds": float(np.mean([run.result["fit_seconds"] for run in runs])),
-        "epoch_seconds": float(
-            np.median([np.median(np.diff([0, *(e["seconds"] for e in one["history"])])) for one in records])
-        ),
+        "epoch_seconds": float(np.median([run.epoch_seconds for run in runs])),
         "seconds_to_accuracy": float(np.median(reached)) if np.isfinite(np.median(reached)) else None,
         **{key: max(one[key] or 0 for one in records) or None for key in ("peak_memory_bytes", "peak_gpu_bytes")},
         "runs": [str(run.folder) for run in runs],

@@ -131,16 +131,14 @@ class Experiment:
         jobs, rows = [], []
         for outcome in outcomes:
             try:
-                samples, artifacts = (
-                    Run.open(outcome.folders[0]).samples("val"),
-                    bundle.result(outcome.bundle())["artifacts"],
-                )
+                run, artifacts = Run.open(outcome.folders[0]), bundle.result(outcome.bundle())["artifacts"]
             except WorkError as error:
                 outcome.failure = str(error)
                 continue
+            samples = run.samples("val")
             samples = samples.take(np.arange(min(len(samples), TIMED_SAMPLES))).compact()
             for artifact in artifacts:
-                jobs.append(Job(Path(artifact["path"]), samples))
+                jobs.append(Job(Path(artifact["path"]), samples, run.record["data"]["encoder"]))
                 rows.append({"path": artifact["path"], **describe(Path(artifact["path"])), "latency_us": None})
                 outcome.files[artifact["precision"]] = rows[-1]
         note(f"Measuring {len(jobs)} files on {self.device.address}.")

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from catalogue.files import atomic
-from catalogue.runtime.measure import machine
+from catalogue.runtime.board import machine
 from catalogue.training.driver import versions
 
 

@@ -79,8 +79,7 @@ def _race(model: str, data: str, seed: int, folder: Path) -> dict[str, Any]:
     note(f"Training {model}.")
     _python("-m", "catalogue.train", model, "--data", data, "--seed", seed, "--out", folder / f"{model}{seed}")
     run, peer = Run.open(folder / f"{model}{seed}"), _peer(PEERS[model], seed, folder)
-    epochs = np.diff([epoch["seconds"] for epoch in run.record["training"]["history"]])
-    seconds = float(np.median(epochs)) if model == "gcn" else run.result["fit_seconds"]
+    seconds = run.epoch_seconds if model == "gcn" else run.result["fit_seconds"]
     ours = {"model": model, "seed": seed, "seconds": seconds, "test_accuracy": run.result["test_accuracy"]}
     return {**ours, **{f"peer_{key}": value for key, value in peer.items()}, "ratio": peer["seconds"] / seconds}
 

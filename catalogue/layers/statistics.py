@@ -12,10 +12,6 @@ ops = keras.ops
 MAX_FREQUENCIES = 32
 
 
-def _magnitude(x: Any) -> Any:
-    return ops.maximum(x, x * -1.0)
-
-
 @keras.saving.register_keras_serializable("catalogue")
 class WindowStatistics(keras.Layer):
     """[windows, steps, channels] -> each channel's mean, extremes, spread, roughness and `bands` of spectrum.
@@ -46,13 +42,13 @@ class WindowStatistics(keras.Layer):
         mean = ops.mean(x, axis=2, keepdims=True)
         centred = x - mean
         waves, pooling = (ops.convert_to_tensor(matrix, x.dtype) for matrix in (self.waves, self.pooling))
-        spectrum = ops.matmul(_magnitude(ops.matmul(centred, waves)), pooling)
+        spectrum = ops.matmul(ops.abs(ops.matmul(centred, waves)), pooling)
         groups = [
             mean * 0.4,
             ops.max(centred, axis=2, keepdims=True) * 0.25,
             ops.max(centred * -1.0, axis=2, keepdims=True) * 0.25,
-            ops.mean(_magnitude(centred), axis=2, keepdims=True),
-            ops.mean(_magnitude(x[:, :, 1:] - x[:, :, :-1]), axis=2, keepdims=True),
+            ops.mean(ops.abs(centred), axis=2, keepdims=True),
+            ops.mean(ops.abs(x[:, :, 1:] - x[:, :, :-1]), axis=2, keepdims=True),
             spectrum,
         ]
         features = ops.concatenate([ops.tanh(group) for group in groups], axis=2)  # each on its own int8 scale

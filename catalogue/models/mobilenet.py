@@ -19,25 +19,28 @@ MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 STAGES = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1))
 
 
-@register(tuned=Tuning(epochs=2, min_steps=200, batch_size=32, lr=0.001, weight_decay=0.01, augment=1.5))
+@register(tuned=Tuning(epochs=2, min_steps=170, batch_size=32, lr=0.002, weight_decay=0.01, augment=1.5))
 def mobilenet_v2(
     task: Task,
     width: float = 1.0,
     weights: str = "imagenet",
-    frozen_stages: int = 5,
-    min_side: int = 96,
+    frozen_stages: int = 6,
+    min_side: int = 0,
     dropout: float = 0.2,
 ) -> keras.Model:
     """MobileNetV2 from ImageNet weights, for a few hundred photos.
 
     `weights` is imagenet, a safetensors file of the same layout, or none, which other widths need. Of the
-    seven stages, the first `frozen_stages` keep their weights. Images are enlarged to `min_side` in the graph.
+    seven stages, the first `frozen_stages` keep their weights. The features work best on large images,
+    so the graph enlarges them to `min_side`: by default to twice their side, from 64 to 160.
     """
     if task.shape[2] not in (1, 3) or (width != 1 and weights != "none"):
         raise InputError("mobilenet_v2 takes gray or RGB images, and at another width needs --set weights=none.")
     layers = keras.layers
     inputs = x = keras.Input(task.shape, name="x")
-    if (side := min(task.shape[:2])) < min_side:
+    side = min(task.shape[:2])
+    min_side = min_side or max(64, min(2 * side, 160))
+    if side < min_side:
         x = layers.Resizing(*(round(size * min_side / side) for size in task.shape[:2]), name="enlarge")(x)
     if task.shape[2] == 1:
         x = layers.Concatenate(name="rgb")([x, x, x])

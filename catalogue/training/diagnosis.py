@@ -45,13 +45,13 @@ def _odd_first_loss(run: Run) -> Finding | None:
 
 
 def _rate_too_high(run: Run) -> Finding | None:
-    losses = np.array([epoch["loss"] for epoch in run.record["training"]["history"]])
+    epochs, losses = np.array([(row["epoch"], row["loss"]) for row in run.record["training"]["history"]]).T
     chance, rate = math.log(len(run.classes)), run.record["plan"]["lr"]
     rises = losses - np.minimum.accumulate(losses)
     if losses.max() > 1.5 * max(chance, run.record["training"]["first_loss"]):
-        evidence = f"The training loss averaged {losses.max():.3g} in epoch {losses.argmax() + 1}, far above its start."
+        evidence = f"The training loss averaged {losses.max():.3g} in epoch {epochs[losses.argmax()]:.0f}, far above its start."
     elif rises.max() > max(0.4 * chance, 0.5 * losses.min()):
-        evidence = f"The training loss climbed back by {rises.max():.2f} by epoch {rises.argmax() + 1}."
+        evidence = f"The training loss climbed back by {rises.max():.2f} by epoch {epochs[rises.argmax()]:.0f}."
     else:
         return None
     return Finding("The learning rate is too high", evidence, f"Try --lr {rate / 4:.2g}, or --clipnorm 1.")

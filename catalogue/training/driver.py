@@ -21,7 +21,7 @@ from catalogue.messages import note
 from catalogue.registry import Builder
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
-from catalogue.runtime.measure import machine
+from catalogue.runtime.board import machine
 from catalogue.runtime.scores import accuracy, balanced_accuracy
 from catalogue.training import hardware as devices
 from catalogue.training.fit import fit

@@ -36,8 +36,13 @@ class Progress:
     halvings: int = 0
     seconds: float = 0.0
 
+    @property
+    def epoch(self) -> int:
+        """The epochs done."""
+        return int(self.history[-1]["epoch"]) if self.history else 0
+
     def since_best(self, name: str, sign: int = 1) -> int:
-        return len(self.history) - 1 - int(np.argmax([sign * epoch[name] for epoch in self.history]))
+        return self.epoch - int(max(self.history, key=lambda row: sign * row[name])["epoch"])
 
     def latest_is_best(self, plan: Plan, samples: int) -> bool:
         """Under `tuned`, a later epoch wins unless it is a standard error behind: its rate has decayed further."""
@@ -63,7 +68,7 @@ def fit(
     stepper, predict = Stepper(model, dataset, plan, hardware), Predictor(model, dataset)
     variables = [*model.variables, *stepper.optimizer.variables]
     state, best = _restore(checkpoint, variables) if checkpoint.exists() else (Progress(), [])
-    saved, began, done = began, began - state.seconds, len(state.history)
+    saved, began, done = began, began - state.seconds, state.epoch
     batches = training_batches(dataset, plan, seed, done)
     if hardware.strategy.num_replicas_in_sync > 1:
         batches = hardware.strategy.experimental_distribute_dataset(batches)
@@ -71,8 +76,9 @@ def fit(
     val, steps, count, status = dataset.splits["val"], plan.steps_an_epoch, 1, ""
 
     with progress("Training", plan.epochs * steps, done * steps) as update:
-        while (epoch := len(state.history)) < plan.epochs and not state.should_stop(plan):
-            step, end, figures = epoch * steps, (epoch + 1) * steps, []
+        while state.epoch < plan.epochs and not state.should_stop(plan):
+            epoch = min(state.epoch + plan.epochs_a_round, plan.epochs)
+            step, end, figures = state.epoch * steps, epoch * steps, []
             while step < end:
                 rates, start = (
                     [plan.rate(s, state.halvings) for s in range(step, min(step + count, end))],
@@ -88,19 +94,19 @@ def fit(
             scores = _validate(predict(val), dataset, step, plan, hardware)
             state.seconds = time.perf_counter() - began
             row = {
-                "epoch": epoch + 1,
+                "epoch": epoch,
                 "loss": loss,
                 "accuracy": accuracy,
                 "lr": rates[-1],
                 "seconds": state.seconds,
             }
             state.history.append({**row, **scores})
-            status = f"epoch {epoch + 1}/{plan.epochs}, loss {loss:.3f}, validation {scores['val_accuracy']:.2%}"
+            status = f"epoch {epoch}/{plan.epochs}, loss {loss:.3f}, validation {scores['val_accuracy']:.2%}"
             if state.latest_is_best(plan, len(val)):
-                state.kept_epoch, best = epoch + 1, model.get_weights()
+                state.kept_epoch, best = epoch, model.get_weights()
             flat = state.since_best("val_loss", -1)
             state.halvings += plan.recipe == "plateau" and flat > 0 and flat % FLAT_EPOCHS == 0
-            if epoch + 1 < plan.epochs and time.perf_counter() - saved > CHECKPOINT_GAP:
+            if epoch < plan.epochs and time.perf_counter() - saved > CHECKPOINT_GAP:
                 _save(checkpoint, state, variables, best)
                 saved = time.perf_counter()
     model.set_weights(best)
@@ -146,5 +152,5 @@ def _restore(path: Path, variables: list[Any]) -> tuple[Progress, list[np.ndarra
         arrays = [file[f"arr_{index}"] for index in range(len(file.files) - 1)]
         for variable, value in zip(variables, arrays, strict=False):
             variable.assign(value)
-    note(f"Going on after epoch {len(state.history)}.")
+    note(f"Going on after epoch {state.epoch}.")
     return state, arrays[len(variables) :]

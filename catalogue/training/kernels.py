@@ -22,8 +22,16 @@ class _Fused(keras.Layer):
 
 class _BatchNorm(_Fused):
     def call(self, x: Any) -> Any:
-        norm = self.layer
-        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, norm.gamma.value, norm.beta.value, epsilon=norm.epsilon)
+        norm, channels = self.layer, x.shape[-1]
+        extra = -channels % 8  # oneDNN is five times slower on channels that don't fill its vectors
+
+        def padded(values: Any) -> Any:
+            return tf.pad(values, [(0, 0)] * (len(values.shape) - 1) + [(0, extra)]) if extra else values
+
+        results = tf.compat.v1.nn.fused_batch_norm(
+            *map(padded, (x, norm.gamma.value, norm.beta.value)), epsilon=norm.epsilon
+        )
+        y, mean, variance = (tf.split(one, [channels, extra], -1)[0] if extra else one for one in results)
         count = tf.cast(tf.size(x) // x.shape[-1], tf.float32)
         variance *= (count - 1) / count  # Keras tracks the biased variance
         for average, value in ((norm.moving_mean, mean), (norm.moving_variance, variance)):

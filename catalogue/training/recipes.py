@@ -11,6 +11,7 @@ from catalogue.runtime.errors import InputError, suggest
 Recipe = Literal["tuned", "plateau", "constant"]
 MIN_BATCH = 16
 MIN_STEPS_AN_EPOCH = 16
+MIN_STEPS_A_ROUND = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Plan(Tuning):
 
     recipe: Recipe = "tuned"
     steps_an_epoch: int = 1
+
+    @property
+    def epochs_a_round(self) -> int:
+        """Epochs between validations: after very few steps, validating would take as long as training."""
+        return math.ceil(MIN_STEPS_A_ROUND / self.steps_an_epoch) if self.recipe == "tuned" and self.epochs > 50 else 1
 
     def rate(self, step: int, halvings: int) -> float:
         if self.recipe != "tuned":
