@@ -78,13 +78,22 @@ def _bundle_samples(folder: Path, options: DataOptions) -> tuple[Samples, str] |
     if not (folder / "bundle.json").exists():
         return None
     manifest = read_json(folder / "bundle.json")
-    if options.data:
+    run = Run.open(folder.resolve().parent) if bundle.predictions_path(folder.resolve()).exists() else None
+    if options.data and not (run and _is_own_data(run, options)):
         return _encoded_for(manifest, options)
     if (folder / "test_samples.npz").exists():
         return Samples.load(folder / "test_samples.npz"), manifest["dataset"]
-    if bundle.predictions_path(folder.resolve()).exists():  # it still lies in the run that made it
-        return Run.open(folder.resolve().parent).samples("test"), manifest["dataset"]
+    if run:
+        return run.samples("test"), manifest["dataset"]
     return None
+
+
+def _is_own_data(run: Run, options: DataOptions) -> bool:
+    """Split anew, say without its --fold, a run's own data would put training samples in the test part."""
+    source = (run.record["data"]["source"] or {}).get("data")
+    if own := source is not None and Path(source).resolve() == Path(str(options.data)).resolve():
+        note(f"{run.folder} was trained on {options.data}, so it is scored on the test samples that it kept.")
+    return own
 
 
 def _encoded_for(manifest: dict[str, Any], options: DataOptions) -> tuple[Samples, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import signal
 import sys
@@ -42,6 +43,8 @@ def run(command: Callable[..., None], name: str, arguments: Sequence[str] | None
         version_flags=[],
         result_action="return_none",
     )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be beyond the terminal
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs, as after Ctrl-C
     try:
         app(arguments, exit_on_error=False, print_error=False)

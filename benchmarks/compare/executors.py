@@ -29,7 +29,8 @@ class Executor:
 
     def __init__(self, jobs: int | None = None) -> None:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else TRIAL_MEMORY
-        self.jobs = jobs or max(1, min(CORES, memory // TRIAL_MEMORY))
+        one_gpu_for_all = Path("/dev/nvidia0").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+        self.jobs = jobs or (1 if one_gpu_for_all else max(1, min(CORES, memory // TRIAL_MEMORY)))
 
     def run(self, trials: Sequence[Trial], data: Path, out: Path) -> Outcomes:
         pool = ThreadPoolExecutor(self.jobs)

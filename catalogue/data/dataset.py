@@ -19,6 +19,7 @@ from catalogue.runtime.samples import Encoder, Rows, Samples
 from catalogue.task import Task
 
 UNBALANCED = 3  # the ratio of the largest class to the smallest from which classes are weighted
+STRAYS = 2  # a class of no more training samples is likely a typing error, and is not weighted up
 CALIBRATION_SAMPLES = 300
 
 
@@ -32,6 +33,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     name: str = "arrays"
     source: DataOptions | None = None  # how to read it again
+    groups: np.ndarray | None = None  # held-out samples that share a number are not independent
 
     @property
     def task(self) -> Task:
@@ -57,13 +59,16 @@ class Dataset:
 
     @property
     def unbalanced(self) -> bool:
-        return bool(self.train_counts.max() >= UNBALANCED * self.train_counts.clip(1).min())
+        return bool((self.class_weights != 1).any())
 
     @cached_property
     def class_weights(self) -> np.ndarray:
         """Each class's weight in the loss: all alike, unless rare classes would be drowned out."""
-        counts = self.train_counts.clip(1)
-        return (counts.mean() / counts if self.unbalanced else np.ones(len(counts))).astype(np.float32)
+        weights, real = np.ones(len(self.classes), np.float32), self.train_counts > STRAYS
+        counts = self.train_counts[real]
+        if real.any() and counts.max() >= UNBALANCED * counts.min():
+            weights[real] = counts.mean() / counts
+        return weights
 
     def calibration(self) -> np.ndarray:
         """Training samples that set the ranges for quantization, drawn from every class alike."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from catalogue.backend import tf
 from catalogue.data.kind import Inputs, Kind
 from catalogue.runtime.samples import Encoder, Samples
 
@@ -17,6 +18,27 @@ if TYPE_CHECKING:
 
 PHOTO_SIDE = 64  # from here, ImageNet weights are worth their size
 SHIFT = 1 / 14  # of a side, at strength 1
+WARP = 0.14  # the turn in radians and the zoom, at strength 1
+SHIFTS_ONLY = 0.5  # up to this strength; warping takes as long as a small model's step
+
+
+def _warp(x: np.ndarray, amount: float, random: np.random.Generator) -> np.ndarray:
+    """Turn and zoom each image about its centre, with bilinear sampling."""
+    count, height, width, _ = x.shape
+    angle, zoom = random.uniform(-amount, amount, (2, count, 1)) * [[[1.5]], [[1]]]
+    cos, sin = (np.exp(zoom) * wave(angle) for wave in (np.cos, np.sin))
+    row, column = (height - 1) / 2, (width - 1) / 2
+    transforms = [cos, -sin, column - cos * column + sin * row, sin, cos, row - sin * column - cos * row]
+    with tf.device("CPU"):
+        warped = tf.raw_ops.ImageProjectiveTransformV3(
+            images=x,
+            transforms=np.hstack([*transforms, np.zeros((count, 2))]).astype(np.float32),
+            output_shape=(height, width),
+            fill_value=0.0,
+            interpolation="BILINEAR",
+            fill_mode="NEAREST",
+        )
+    return warped.numpy()
 
 
 class Images(Kind):
@@ -28,8 +50,10 @@ class Images(Kind):
         return ("cnn_nano", "cnn_tiny", "mobilenet_v2") if photos else self.usual
 
     def augment(self, inputs: Inputs, strength: float, random: np.random.Generator) -> Inputs:
-        """Random shifts. No flips: they would turn a b into a d, or a left arrow into a right one."""
+        """Shifts, turns and zooms. No flips: they would make a b of a d, or a left arrow of a right one."""
         x = inputs["x"]
+        if strength > SHIFTS_ONLY:
+            x[::2] = _warp(x[::2], WARP * strength, random)
         count, height, width, _ = x.shape
         reach = np.array([height, width]) * SHIFT * strength
         rows, columns = np.ceil(reach).astype(int)

@@ -20,15 +20,18 @@ def natural(name: str) -> tuple[float, list[str]]:
     return value, [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
-def index_labels(values: Iterable[object], where: str) -> tuple[np.ndarray, list[str]]:
-    """Each value's class index (-1 for a blank), and the classes under their commonest spellings."""
+def index_labels(values: Iterable[object], where: str, named: bool = False) -> tuple[np.ndarray, list[str]]:
+    """Each value's class index (-1 for a blank), and the classes under their commonest spellings.
+
+    `named` says that the user has set the values up as classes, so that they are never taken for measurements.
+    """
     codes, distinct = pd.factorize(values if isinstance(values, pd.Series | np.ndarray) else pd.Series(list(values)))
     spellings = pd.Series(distinct).astype("string").str.strip().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
     keys = cells.categories(spellings)
     count, labelled = keys.nunique(), int((codes >= 0).sum())
     numeric = keys.str.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?").all()
     fractional = keys.str.contains("[.,]").any()
-    if numeric and count > 10 and (count > labelled / 4 or (fractional and count > 20)):
+    if numeric and not named and count > 10 and (count > labelled / 4 or (fractional and count > 20)):
         raise InputError(
             f"{where} looks continuous: {count:,} different numbers in {labelled:,} samples. "
             "Models here choose among classes: group the values into a few ranges, or use another label."

@@ -23,6 +23,7 @@ class DataOptions:
         time: The time column, which makes a table a set of recordings.
         window: Rows in one window of a recording.
         recording: The column that names each recording.
+        max_gap: The longest step in time within a window (default: three usual steps).
         image_size: Stretch images to N x N pixels (default: their own size, up to 128).
         fold: K/N: test on the Kth of N folds, counting from 1.
         val_fold: Validate on this one of the six folds of the training part.
@@ -35,6 +36,7 @@ class DataOptions:
     time: str | None = None
     window: int | None = None
     recording: str | None = None
+    max_gap: float | None = None
     image_size: int | None = None
     fold: str | None = None
     val_fold: int = 1
@@ -44,6 +46,8 @@ class DataOptions:
             raise InputError("Recordings need both --time COLUMN and --window N.")
         if self.window is not None and self.window < 2:
             raise InputError("--window must be 2 or more.")
+        if self.max_gap is not None and not self.max_gap > 0:
+            raise InputError("--max-gap must be above 0, in the unit of the time column (seconds for dates).")
         if self.image_size is not None and not 4 <= self.image_size <= MAX_IMAGE_SIZE:
             raise InputError(f"--image-size must be from 4 to {MAX_IMAGE_SIZE}.")
         if not 1 <= self.val_fold <= VAL_FOLDS:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "
     ("val", "valid", "validation", "dev"), "val"
 )
 TEST_FOLDS = 5
-MAX_VAL = 5000
+MAX_VAL, MAX_TEST = 5000, 20_000  # more would tell little, and a run stores them
+MIN_PATTERN = 10
 FEW_GROUPS = 500  # up to here, groups are balanced by their contents, which is slow
 
 
@@ -26,16 +28,6 @@ def duplicates(rows: Iterable[np.ndarray]) -> np.ndarray:
     """A number for each row, shared by exact copies."""
     digests = [hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in rows]
     return pd.factorize(np.array(digests, object))[0]
-
-
-def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Groups such that samples which share a number in either array are together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    offset = first.max() + 1
-    links = coo_array((np.ones(len(first)), (first, second + offset)), shape=(offset + second.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][first]
 
 
 def given_in(table: pd.DataFrame) -> np.ndarray | None:
@@ -58,6 +50,7 @@ def split(
     groups: np.ndarray | None = None,
     copies: np.ndarray | None = None,
     given: np.ndarray | None = None,
+    trained: bool = False,
 ) -> dict[str, np.ndarray]:
     """Indices for each part. Unlabelled samples are in none.
 
@@ -65,9 +58,8 @@ def split(
         groups: Samples that share a number stay in one part.
         copies: The same for exact duplicates.
         given: Each sample's part, where the user chose. Parts that are missing come out of `train`.
+        trained: The model exists already, so that a test part is all it needs.
     """
-    units = copies if groups is None else groups if copies is None else joined(groups, copies)
-    units = np.arange(len(labels)) if units is None else units
     fold = options.folds()
     if given is None:
         given = np.full(len(labels), "train")
@@ -88,18 +80,42 @@ def split(
             "test": np.arange(0),
         }
 
+    if trained and len(parts["test"]):
+        return parts
+
+    def cut(part: str, folds: int, **which: Any) -> None:
+        pool = parts["train"]
+        same = _true_copies(copies, labels, pool, notes)
+        rest, parts[part] = _hold_out(pool, labels, same if groups is None else groups, options, folds, **which)
+        leaked = np.isin(same[rest], same[parts[part]])  # only across groups
+        parts["train"] = rest[~leaked]
+        if leaked.any():
+            notes.append(f"Left out {leaked.sum():,} training samples that are exact copies of {part} samples.")
+
     if not len(parts["test"]):
-        parts["train"], parts["test"] = _hold_out(parts["train"], labels, units, options, TEST_FOLDS, fold)
+        cut("test", max(TEST_FOLDS, round(len(parts["train"]) / MAX_TEST)), fold=fold)
     if not len(parts["val"]):
-        folds = max(VAL_FOLDS, round(len(parts["train"]) / MAX_VAL))
-        parts["train"], parts["val"] = _hold_out(parts["train"], labels, units, options, folds, rank=options.val_fold)
-    trained = np.unique(labels[parts["train"]])
-    if len(trained) < 2:
+        cut("val", max(VAL_FOLDS, round(len(parts["train"]) / MAX_VAL)), rank=options.val_fold)
+    if len(np.unique(labels[parts["train"]])) < 2:
         raise InputError(f"{options.data}: the training part has fewer than two classes. Add samples or groups.")
     for part in ("train", "test"):
         if missing := [classes[label] for label in np.setdiff1d(np.arange(len(classes)), labels[parts[part]])]:
             notes.append(f"No {part} samples of {listed(missing)}: add more samples, or groups, of each.")
     return parts
+
+
+def _true_copies(copies: np.ndarray | None, labels: np.ndarray, pool: np.ndarray, notes: list[str]) -> np.ndarray:
+    """A pattern that makes up a fifth of its class is no accident: held out whole, it could not be learned."""
+    own = np.arange(len(labels))
+    if copies is None or not len(pool):
+        return own
+    sizes = np.bincount(copies[pool], minlength=copies.max() + 1)[copies]
+    class_sizes = np.zeros(len(sizes), int)
+    np.maximum.at(class_sizes, copies[pool], np.bincount(labels[pool])[labels[pool]])
+    common = sizes > np.maximum(MIN_PATTERN, class_sizes[copies] / TEST_FOLDS)
+    if common.any() and not any("recur" in note for note in notes):
+        notes.append(f"{common[pool].sum():,} samples have values that recur so often that every part gets some.")
+    return np.where(common, copies.max() + 1 + own, copies)
 
 
 def _hold_out(

@@ -34,24 +34,25 @@ class Tables(Kind):
 TABLES = Tables()
 
 
+def looks_like_id(column: pd.Series) -> bool:
+    """Whole numbers that are named as an ID, or that count the rows."""
+    values = column.dropna().to_numpy() if cells.is_numeric(column) else np.zeros(0)
+    if len(values) <= 10 or np.ptp(values) < 10 or (values % 1).any():
+        return False
+    name, unique = str(column.name), len(np.unique(values)) >= 0.95 * len(values)
+    counts_rows = np.ptp(values) < 1.1 * len(values) or len(np.unique(np.diff(values))) == 1
+    named = bool(ID_NAME.search(name))
+    return bool((unique and (counts_rows or named or name.endswith("id"))) or (named and name.endswith("id")))
+
+
 def why_unusable(column: pd.Series) -> str | None:
     """The reason to leave a feature column out, if there is one."""
     filled = column.dropna()
     distinct = filled.nunique()
     if distinct == 0 or (distinct == 1 and len(filled) == len(column)):
         return "it is empty or constant"
-    named = bool(ID_NAME.search(str(column.name)))
     if cells.is_numeric(column):
-        whole = distinct > 10 and bool((filled % 1 == 0).all())
-        unique = distinct >= 0.95 * len(filled)
-        counts_rows = unique and filled.max() - filled.min() < 1.1 * len(filled)
-        ordered = unique and (filled.is_monotonic_increasing or filled.is_monotonic_decreasing)
-        own_name = str(column.name).endswith("id")
-        return (
-            "it looks like an ID"
-            if whole and (counts_rows or ordered or (named and unique) or (named and own_name))
-            else None
-        )
+        return "it looks like an ID" if looks_like_id(column) else None
     if distinct > max(10, len(filled) / 2) and not cells.is_dates(column) and not cells.mostly_numbers(column):
         return "it looks like an ID or free text"
     return None

@@ -25,6 +25,11 @@ def scaled(channels: int, width: float) -> int:
     return max(4, 4 * round(channels * width / 4))
 
 
+def widened(widths: Sequence[int], width: float) -> list[int]:
+    """Layer sizes that the user may have spelt out, times `width`."""
+    return list(widths) if width == 1 else [scaled(units, width) for units in widths]
+
+
 def normalise(x: Any, name: str) -> Any:
     return keras.layers.BatchNormalization(momentum=MOMENTUM, name=f"{name}_norm")(x)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from catalogue.backend import keras
-from catalogue.models.blocks import activate, conv, dense_stack, drop, flatten, normalise, weights
+from catalogue.models.blocks import activate, conv, dense_stack, drop, flatten, normalise, weights, widened
 from catalogue.registry import register
 from catalogue.task import Task
 from catalogue.training.recipes import Tuning
@@ -23,10 +23,11 @@ def convolutions(x: Any, widths: Sequence[int], padding: str, pool_each: bool, b
     return x
 
 
-@register(tuned=Tuning(epochs=3, lr=0.005))
+@register(tuned=Tuning(epochs=3, batch_size=96, lr=0.006, augment=0.5))
 def cnn(
     task: Task,
     widths: tuple[int, ...] = (32, 64),
+    width: float = 1.0,
     hidden: int = 128,
     dropout: float = 0.5,
     batch_norm: bool = False,
@@ -36,8 +37,8 @@ def cnn(
 ) -> keras.Model:
     """Two pooled convolutions, then a dense layer."""
     inputs, x = task.inputs()
-    x = convolutions(x, widths, "same", True, batch_norm, **weights(conv_initializer, l2))
-    x = dense_stack(flatten(x), [hidden], dropout, batch_norm, **weights(initializer, l2))
+    x = convolutions(x, widened(widths, width), "same", True, batch_norm, **weights(conv_initializer, l2))
+    x = dense_stack(flatten(x), widened([hidden], width), dropout, batch_norm, **weights(initializer, l2))
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
 
 
@@ -45,6 +46,7 @@ def cnn(
 def cnn_large(
     task: Task,
     widths: tuple[int, ...] = (32, 64),
+    width: float = 1.0,
     hidden: int = 128,
     dropout: float = 0.5,
     batch_norm: bool = False,
@@ -54,8 +56,8 @@ def cnn_large(
 ) -> keras.Model:
     """Two convolutions with one pool, then a large dense layer."""
     inputs, x = task.inputs()
-    x = convolutions(x, widths, "valid", False, batch_norm, **weights(conv_initializer, l2))
-    x = dense_stack(flatten(x), [hidden], dropout, batch_norm, **weights(initializer, l2))
+    x = convolutions(x, widened(widths, width), "valid", False, batch_norm, **weights(conv_initializer, l2))
+    x = dense_stack(flatten(x), widened([hidden], width), dropout, batch_norm, **weights(initializer, l2))
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
 
 
@@ -63,6 +65,7 @@ def cnn_large(
 def cnn_gap(
     task: Task,
     widths: tuple[int, ...] = (32, 64),
+    width: float = 1.0,
     dropout: float = 0.0,
     batch_norm: bool = False,
     l2: float = 0.0,
@@ -71,6 +74,6 @@ def cnn_gap(
 ) -> keras.Model:
     """Two pooled convolutions, then global average pooling."""
     inputs, x = task.inputs()
-    x = convolutions(x, widths, "same", True, batch_norm, **weights(conv_initializer, l2))
+    x = convolutions(x, widened(widths, width), "same", True, batch_norm, **weights(conv_initializer, l2))
     x = drop(keras.layers.GlobalAveragePooling2D(name="average")(x), dropout, "average")
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from catalogue.backend import keras
-from catalogue.models.blocks import dense_stack, flatten, weights
+from catalogue.models.blocks import dense_stack, flatten, weights, widened
 from catalogue.registry import register
 from catalogue.task import Task
 from catalogue.training.recipes import Tuning
@@ -19,7 +20,7 @@ def tuned(images: Tuning) -> dict[str, Tuning]:
 
 
 def dense(
-    task: Task, widths: tuple[int, ...], dropout: float, batch_norm: bool, l2: float, initializer: str
+    task: Task, widths: Sequence[int], dropout: float, batch_norm: bool, l2: float, initializer: str
 ) -> keras.Model:
     inputs, x = task.inputs()
     x = dense_stack(flatten(x), widths, dropout, batch_norm, **weights(initializer, l2))
@@ -36,36 +37,39 @@ def logistic(task: Task, l2: float = 0.0, initializer: str = "glorot_uniform") -
 def mlp(
     task: Task,
     widths: tuple[int, ...] = (128,),
+    width: float = 1.0,
     dropout: float = 0.0,
     batch_norm: bool = False,
     l2: float = 0.0,
     initializer: str = "glorot_uniform",
 ) -> keras.Model:
     """One hidden layer of 128 units."""
-    return dense(task, widths, dropout, batch_norm, l2, initializer)
+    return dense(task, widened(widths, width), dropout, batch_norm, l2, initializer)
 
 
 @register(takes=FLAT, tuned=tuned(Tuning(epochs=4, lr=0.005)))
 def mlp_deep(
     task: Task,
     widths: tuple[int, ...] = (256, 128, 64),
+    width: float = 1.0,
     dropout: float = 0.0,
     batch_norm: bool = False,
     l2: float = 0.0,
     initializer: str = "glorot_uniform",
 ) -> keras.Model:
     """Hidden layers of 256, 128 and 64 units."""
-    return dense(task, widths, dropout, batch_norm, l2, initializer)
+    return dense(task, widened(widths, width), dropout, batch_norm, l2, initializer)
 
 
 @register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.003, augment=0.5)))
 def fnn(
     task: Task,
     widths: tuple[int, ...] = (512, 256),
+    width: float = 1.0,
     dropout: float = 0.0,
     batch_norm: bool = False,
     l2: float = 0.0,
     initializer: str = "glorot_uniform",
 ) -> keras.Model:
     """Hidden layers of 512 and 256 units."""
-    return dense(task, widths, dropout, batch_norm, l2, initializer)
+    return dense(task, widened(widths, width), dropout, batch_norm, l2, initializer)

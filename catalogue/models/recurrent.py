@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from catalogue.backend import keras
-from catalogue.models.blocks import as_sequence, drop, normalise, weights
+from catalogue.models.blocks import as_sequence, drop, normalise, weights, widened
 from catalogue.registry import register
 from catalogue.task import Task
 from catalogue.training.recipes import Tuning
@@ -18,6 +18,7 @@ TUNED = {
 def lstm(
     task: Task,
     widths: tuple[int, ...] = (64,),
+    width: float = 1.0,
     dropout: float = 0.0,
     batch_norm: bool = False,
     l2: float = 0.0,
@@ -26,8 +27,8 @@ def lstm(
     """An LSTM of 64 units over a recording's steps or an image's rows."""
     inputs, x = task.inputs()
     x = as_sequence(x)
-    for number, width in enumerate(widths, 1):
+    for number, units in enumerate(widened(widths, width), 1):
         name = f"lstm{number}"
-        x = keras.layers.LSTM(width, return_sequences=number < len(widths), name=name, **weights(initializer, l2))(x)
+        x = keras.layers.LSTM(units, return_sequences=number < len(widths), name=name, **weights(initializer, l2))(x)
         x = drop(normalise(x, name) if batch_norm else x, dropout, name)
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))

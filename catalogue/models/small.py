@@ -43,7 +43,7 @@ def features(x: Any, stages: Sequence[Stage], width: float) -> Any:
     return x
 
 
-@register(tuned=Tuning(epochs=16, min_steps=1500, lr=0.02, weight_decay=0.05, augment=0.5))
+@register(tuned=Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.05, augment=0.5))
 def cnn_nano(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Model:
     """Four narrow convolutions: the smallest and fastest file."""
     inputs, x = task.inputs()
@@ -51,11 +51,11 @@ def cnn_nano(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Mode
     return keras.Model(inputs, task.classify(drop(flatten(x), dropout, "features")))
 
 
-@register(tuned=Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.05, augment=0.75))
-def cnn_tiny(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Model:
+@register(tuned=Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.07, augment=0.75))
+def cnn_tiny(task: Task, width: float = 1.0, dropout: float = 0.05) -> keras.Model:
     """Four convolutions and an average: the most accuracy for its bytes."""
     inputs, x = task.inputs()
-    x = features(x, [Stage(12, 5, 2, padding="same"), Stage(16), Stage(20, pool=True), Stage(24)], width)
+    x = features(x, [Stage(16, 5, 2, padding="same"), Stage(16), Stage(20, pool=True), Stage(24)], width)
     x = flatten(keras.layers.AveragePooling2D(x.shape[1:3], name="average")(x))
     return keras.Model(inputs, task.classify(drop(x, dropout, "features")))
 

@@ -69,6 +69,7 @@ def main(folder: Path) -> int:
     parser.add_argument("--self-test", action="store_true", help="check the files against their expected outputs")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if not arguments.inputs and not arguments.self_test:
         parser.error("give an INPUT, or --self-test")
     try:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from .errors import InputError
 
-BLANKS = ["", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "?", "-", "--", "."]
-DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\d{1,2}[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}\b|[^\W\d]{3,9}\.? \d{1,2},? \d{4}"
+BLANKS = ["", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "?", "-", "--", ".", "None", "none"]
+DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d)($|[ T,])"
+DATE += r"|\d{1,2}[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}\b|[^\W\d]{3,9}\.? \d{1,2},? \d{4}"
 CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)?"
 
 
@@ -40,6 +41,7 @@ def tidy_column(column: pd.Series, as_text: bool, decimal_comma: bool | None) ->
 
 
 def _parse_numbers(text: pd.Series, decimal_comma: bool | None) -> pd.Series:
+    text = text.str.replace("(?i)^true$", "1", regex=True).str.replace("(?i)^false$", "0", regex=True)
     text = text.str.replace("\u2212", "-").str.replace("^[$€£] ?| ?[$€£%]$", "", regex=True)
     marks = " \u00a0\u202f'" + {True: ".", False: ",", None: ""}[decimal_comma]
     grouped = text.str.fullmatch(f"[-+]?[1-9]\\d{{0,2}}([{marks}]\\d{{3}})+([.,]\\d+)?").fillna(False)
@@ -76,7 +78,7 @@ def numbers(table: pd.DataFrame, column: pd.Series, remedy: str = "Correct it, o
 
 def categories(column: pd.Series) -> pd.Series:
     """Text as it is compared: without letter case, repeated spaces or the `.0` of a whole number."""
-    text = column.astype("string").str.casefold().str.replace(r"\s+", " ", regex=True)
+    text = column.astype("string").str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
     return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
 
 

@@ -42,7 +42,7 @@ def read_part(folder: Path, part: str, rows: int | None = None, whole: bool = Tr
         lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
         if not lines:
             raise InputError(f"{path} is empty. Copy it again.")
-        values = np.loadtxt(lines, np.int64 if whole else np.float64, delimiter=",", ndmin=2)
+        values = np.loadtxt(lines, np.int64 if whole else np.float64, delimiter=",", comments=None, ndmin=2)
     if rows not in (None, len(values)):
         raise InputError(f"{path} has {len(values)} rows where {rows} are needed. Is a file cut off?")
     return values

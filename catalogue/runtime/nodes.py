@@ -23,7 +23,7 @@ def read_table(folder: Path, stem: str, text: list[str]) -> pd.DataFrame:
     path = find(folder, stem)
     if path is None:
         raise InputError(f"{folder} has no {stem}.csv. A graph is a folder with nodes.csv and edges.csv.")
-    return sheets.read(path, text)
+    return sheets.read(path, text, may_be_empty=stem == "edges")
 
 
 def raw_features(table: pd.DataFrame, names: list[str]) -> np.ndarray:
@@ -55,7 +55,7 @@ def read_edges(folder: Path, nodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
             problem = f"is not an id in {nodes.attrs['path']}. Add the node, or remove the edge."
             raise cells.fail(table, end, pd.Series(places < 0, table.index), problem)
         ends.append(places)
-    weights = cells.numbers(table, table["weight"]) if "weight" in table else np.ones(len(table))
+    weights = cells.numbers(table, table["weight"]) if "weight" in table and len(table) else np.ones(len(table))
     if (weights < 0).any():
         raise cells.fail(table, table["weight"], table["weight"] < 0, "is negative. Weights are 0 or more.")
     return normalised_adjacency(np.stack(ends, 1), len(nodes), np.nan_to_num(weights, nan=1.0))

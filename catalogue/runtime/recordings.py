@@ -42,7 +42,10 @@ def in_stretches(encoder: Encoder, table: pd.DataFrame) -> tuple[pd.DataFrame, n
     table, steps, same = table.iloc[order], np.diff(times[order]), np.diff(source[order]) == 0
     forward = steps[same & (steps > 0)]
     usual = float(np.median(forward)) if len(forward) else 0.0
-    ends = ~same | (steps < 0) | (steps > GAP * usual) | (np.diff(codes(table, [encoder["label"]])) != 0)
+    gap = encoder["max_gap"] or GAP * usual
+    if encoder["max_gap"] and (unbroken := same & (steps >= 0) & (steps <= gap)).any():
+        usual = float(steps[unbroken].mean())  # readings come in bursts
+    ends = ~same | (steps < 0) | (steps > gap) | (np.diff(codes(table, [encoder["label"]])) != 0)
     return table, np.concatenate([[0], np.cumsum(ends)]), usual
 
 
@@ -67,7 +70,7 @@ def cut(values: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
 
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
     window = encoder["shape"][0]
-    table, stretches, step = in_stretches(encoder, sheets.read(path, text_columns(encoder)))
+    table, stretches, step = in_stretches(encoder, sheets.read(path, text_columns(encoder), encoder["decimal_comma"]))
     starts = window_starts(stretches, window, window)
     if not len(starts):
         raise InputError(f"{path} has no unbroken stretch of {window} rows, which one window needs.")
@@ -76,6 +79,7 @@ def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
             f"{path}: column {encoder['time']!r} advances by {step:g} a row, but by {encoder['step']:g} in "
             "training. Record at the same rate, and give the time in the same unit."
         )
+    starts = starts[np.argsort(table.index[starts])]  # in the order of the file
     x = cut(standardise(encoder, channels(encoder, table, stretches)), starts, window)
     names = [f"{path} rows {table.index[start]}-{table.index[start + window - 1]}" for start in starts]
     return Rows(x=x, labels=unlabelled(len(x))), names

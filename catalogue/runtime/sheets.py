@@ -6,6 +6,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -27,7 +28,7 @@ HEAD_LINES = 200
 
 def key(name: object) -> str:
     """What a name is matched by: spacing and letter case don't count."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
@@ -36,26 +37,31 @@ def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     return table[key(name)]
 
 
-def read(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
-    """Read a table. Columns named in `text` stay text; the others become numbers where they all are."""
+def read(
+    path: Path, text: Collection[str] = (), decimal_comma: bool | None = None, may_be_empty: bool = False
+) -> pd.DataFrame:
+    """Read a table. Columns named in `text` stay text; the others become numbers where they all are.
+
+    `decimal_comma` is the convention to assume where the file's own cells don't tell.
+    """
     with reading(path):
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than the limit of 4 GB. Use a part of it.")
         text = {key(name) for name in text}
-        decimal_comma = None
         if path.suffix.lower() == ".parquet":
             table = _read_parquet(path)
         elif path.suffix.lower() == ".xlsx":
-            table = _read_excel(path)
+            table = _read_excel(path, text)
         else:
-            table, decimal_comma = _read_text(path, text)
+            table, decimal_comma = _read_text(path, text, decimal_comma)
     untidy = [name for name, dtype in table.dtypes.items() if name in text or dtype.kind not in "iuf"]
     columns = {name: tidy_column(table[name], name in text, decimal_comma) for name in untidy}
     table = pd.concat([table.drop(columns=untidy), pd.DataFrame(columns)], axis=1)[table.columns]
-    table = table.dropna(how="all")
-    if table.empty:
+    spare = [name for name in table if name.startswith("unnamed ") and table[name].isna().all()]
+    table = table.drop(columns=spare).dropna(how="all")
+    if table.empty and not may_be_empty:
         raise InputError(f"{path} has a header but no rows. Add the data, or copy the file again.")
-    table.attrs["path"] = str(path)
+    table.attrs.update(path=str(path), decimal_comma=decimal_comma)
     return table
 
 
@@ -74,18 +80,20 @@ def _names(path: Path, header: Sequence[object]) -> list[str]:
     return names
 
 
-def _header_index(path: Path, rows: Sequence[Sequence[str]]) -> int:
+def _header_index(path: Path, rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
     """The first row that is as wide as the data; narrower ones above it are titles and notes."""
     filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows]
     widths = Counter(places[-1] + 1 for places in filled if places)
     if not widths:
         raise InputError(f"{path} is empty. Add a header row and the data, or copy the file again.")
     width = max(widths, key=lambda width: (widths[width], width))
-    wide = (index for index, places in enumerate(filled) if places and places[-1] + 1 >= width)
-    index = next((index for index in wide if 2 * len(filled[index]) > width), None)
-    if index is None or all(re.fullmatch(r"\s*-?\d+[.,]\d+\s*", rows[index][place]) for place in filled[index][:2]):
+    wide = [index for index, places in enumerate(filled) if 2 * len(places) > width and places[-1] + 1 >= width]
+    for index in wide[:10]:
+        if any(key(cell) in expected for cell in rows[index]):
+            return index
+    if not wide or all(re.fullmatch(r"\s*-?\d+[.,]\d+\s*", rows[wide[0]][place]) for place in filled[wide[0]][:2]):
         raise InputError(f"{path} has no header row. Add a first row that names each column.")
-    return index
+    return wide[0]
 
 
 def _separator(lines: list[str]) -> str:
@@ -97,14 +105,16 @@ def _separator(lines: list[str]) -> str:
     return max(",;\t|", key=evenness)
 
 
-def _read_text(path: Path, text: Collection[str]) -> tuple[pd.DataFrame, bool | None]:
+def _read_text(path: Path, text: Collection[str], assumed: bool | None) -> tuple[pd.DataFrame, bool | None]:
     with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
         lines = list(itertools.islice(file, HEAD_LINES))
     separator = _separator(lines)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    header = _header_index(path, rows)
+    header = _header_index(path, rows, text)
     names = _names(path, rows[header])
     decimal_comma = _uses_decimal_comma(rows[header + 1 :], separator)
+    if decimal_comma is None and not (assumed and separator == ","):
+        decimal_comma = assumed
     with open_bytes(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # tidy_column settles mixed columns
         warnings.simplefilter("error", pd.errors.ParserWarning)  # cells would be dropped
@@ -157,13 +167,13 @@ def _check_row_lengths(path: Path, separator: str, header: int) -> None:
                 )
 
 
-def _read_excel(path: Path) -> pd.DataFrame:
+def _read_excel(path: Path, text: Collection[str]) -> pd.DataFrame:
     """The largest sheet: the others tend to be covers and notes."""
     sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
     cells = max(sheets.values(), key=lambda sheet: sheet.size)
     cells = cells.loc[:, (cells != "").any()]
     head = cells.head(HEAD_LINES).astype(str).to_numpy().tolist()
-    header = _header_index(path, head)
+    header = _header_index(path, head, text)
     table = cells.iloc[header + 1 :].set_axis(_names(path, head[header]), axis=1)
     table.index += 1
     return table
@@ -176,5 +186,6 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     _check_size(path, file.metadata.num_rows, file.metadata.num_columns)
     table = file.read().to_pandas(ignore_metadata=True)
     table = table.drop(columns=[name for name in table if name.startswith("__index_level_")])
+    table = table.apply(lambda column: column.dt.total_seconds() if column.dtype.kind == "m" else column)
     table.index += 1
     return table.set_axis(_names(path, table.columns), axis=1)

@@ -47,6 +47,6 @@ def text_columns(encoder: Encoder) -> list[str]:
 
 
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
-    table = sheets.read(path, text_columns(encoder))
+    table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"])
     names = [f"{path} row {row}" for row in table.index]
     return Rows(x=encode(encoder, table), labels=unlabelled(len(table))), names

@@ -49,7 +49,7 @@ def _rate_too_high(run: Run) -> Finding | None:
     chance, rate = math.log(len(run.classes)), run.record["plan"]["lr"]
     rises = losses - np.minimum.accumulate(losses)
     if losses.max() > 1.5 * max(chance, run.record["training"]["first_loss"]):
-        evidence = f"The training loss averaged {losses.max():.3g} in epoch {epochs[losses.argmax()]:.0f}, far above its start."
+        evidence = f"The loss averaged {losses.max():.3g} in epoch {epochs[losses.argmax()]:.0f}, far above its start."
     elif rises.max() > max(0.4 * chance, 0.5 * losses.min()):
         evidence = f"The training loss climbed back by {rises.max():.2f} by epoch {epochs[rises.argmax()]:.0f}."
     else:

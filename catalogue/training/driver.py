@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import math
 import platform
@@ -19,12 +18,12 @@ from catalogue.data.dataset import Dataset
 from catalogue.files import claimed
 from catalogue.messages import note
 from catalogue.registry import Builder
-from catalogue.run import Run
-from catalogue.runtime.errors import WorkError
+from catalogue.run import Run, checksum
 from catalogue.runtime.board import machine
+from catalogue.runtime.errors import WorkError
 from catalogue.runtime.scores import accuracy, balanced_accuracy
 from catalogue.training import hardware as devices
-from catalogue.training.fit import fit
+from catalogue.training.fit import Diverged, fit
 from catalogue.training.recipes import Settings
 from catalogue.training.steps import Predictor
 
@@ -37,12 +36,15 @@ def versions() -> dict[str, str]:
 
 
 def request(builder: Builder, options: dict[str, Any], dataset: Dataset, settings: Settings) -> dict[str, Any]:
-    """All that decides a run's weights. A user's builder counts by its source, since they edit it."""
+    """All that decides a run's weights. A user's builder and weights files count by their contents."""
     described = {"model": builder.name, "options": options, "data": dataset.fingerprint, **asdict(settings)}
     source = Path(inspect.getfile(builder.function))
     if not builder.function.__module__.startswith("catalogue.") and source.is_file():
-        described["builder_source"] = hashlib.sha256(source.read_bytes()).hexdigest()[:16]
-    return described
+        described["builder_source"] = checksum(source)[:16]
+    files = {
+        name: checksum(Path(value)) for name, value in options.items() if type(value) is str and Path(value).is_file()
+    }
+    return described | ({"files": files} if files else {})
 
 
 def train_run(builder: Builder, options: dict[str, Any], dataset: Dataset, settings: Settings, out: Path) -> Run:
@@ -53,8 +55,9 @@ def train_run(builder: Builder, options: dict[str, Any], dataset: Dataset, setti
             return Run.open(out)
         try:
             run = _train(builder, options, dataset, settings, out, {"settings": wanted})
-        except WorkError:
-            if not checkpoint.exists():  # nothing to resume, so a corrected command may have the folder
+        except WorkError as error:
+            if isinstance(error, Diverged) or not checkpoint.exists():  # a corrected command may have the folder
+                checkpoint.unlink(missing_ok=True)
                 (out / "settings.json").unlink()
             raise
         checkpoint.unlink(missing_ok=True)

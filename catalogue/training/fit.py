@@ -26,6 +26,10 @@ CALL_SECONDS = 0.3  # between progress updates and chances to interrupt
 FLAT_EPOCHS = 2  # before `plateau` halves the rate
 
 
+class Diverged(WorkError):
+    """Going on from a checkpoint would only end the same way."""
+
+
 @dataclass
 class Progress:
     """With the variables, all that a checkpoint needs."""
@@ -135,7 +139,7 @@ def _check_finite(values: np.ndarray, step: int, plan: Plan, hardware: Hardware)
         cause = "No weight had changed yet, so look for a division by zero or an overflow in the builder's layers."
     if hardware.mixed:
         cause += " Values may also have outgrown float16: try --no-mixed-precision."
-    raise WorkError(f"The loss became NaN or infinite by step {step}. {cause}")
+    raise Diverged(f"The loss became NaN or infinite by step {step}. {cause}")
 
 
 def _save(path: Path, state: Progress, variables: list[Any], best: list[np.ndarray]) -> None:

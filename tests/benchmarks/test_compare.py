@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -242,3 +243,20 @@ def test_budgets_take_units():
     assert Budget.parse("32KB", "1.5 mb", "2ms") == Budget(32 * 1024, 1.5 * 2**20, 2000)
     with pytest.raises(InputError, match="unit"):
         Budget.parse(None, None, "2")
+
+
+def test_samples_of_one_group_count_as_one(digits):
+    hits = [(np.arange(360) % 90 < np.repeat([88, 86, 62, 64], 90)).astype(float)]
+    groups = np.zeros(len(digits.samples), int)
+    groups[digits.splits["test"]] = np.arange(360) // 90
+    plain, grouped = (Scores([fold], [], hits).test_interval() for fold in (digits, replace(digits, groups=groups)))
+    assert plain[0] > 0.78 and grouped[0] < 0.6
+
+
+def test_equal_models_are_rarely_told_apart(digits):
+    random = np.random.default_rng(0)
+
+    def model():
+        return Scores([digits], [(random.random(240) < random.normal(0.8, 0.05)) * 1.0 for _ in range(3)], [])
+
+    assert np.mean([model().minus(model()).p_value < 0.05 for _ in range(1000)]) < 0.07

@@ -37,7 +37,7 @@ def assemble(arrays: Arrays, options: DataOptions, encoder: Encoder | None, seri
     x, y, given = _concatenate(arrays, where)
     labels, classes = index_labels(y, f"{where}: y")
     notes = [f"Left out {blank:,} samples without a label."] if (blank := int((labels < 0).sum())) else []
-    splits = split(labels, classes, options, notes, copies=duplicates(x), given=given)
+    splits = split(labels, classes, options, notes, copies=duplicates(x), given=given, trained=bool(encoder))
     pictures = encoder["format"] == "images" if encoder else not series and _looks_like_images(x)
     options.allow("arrays", *(["image_size"] if pictures else []))
     if pictures:

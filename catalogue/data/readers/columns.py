@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
+from catalogue.data.tables import gives_label_away
 from catalogue.runtime import cells, sheets
 from catalogue.runtime.errors import InputError, listed
+
+SURVEYED_ROWS, SURVEYED_COLUMNS = 20_000, 300
 
 
 class Roles:
@@ -21,6 +25,7 @@ class Roles:
             raise InputError(f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}.")
         label = sheets.require(table, options.label or "label", "for --label")
         self.labels, self.classes = index_labels(label, f"{path}, column {label.name!r}")
+        self._check_last_label(label)
         ignored = [sheets.require(table, name, "for --ignore").name for name in options.ignore]
         taken = {label.name, "split", *reserved, *ignored}
         for flag in ("group", "recording", "time"):
@@ -32,14 +37,34 @@ class Roles:
         self.groups = pd.factorize(cells.categories(table[sheets.key(options.group)]))[0] if options.group else None
         self.given = None if "split" in ignored or label.name == "split" else given_in(table)
         self.features = [name for name in table.columns if name not in taken]
-        self.keep(self.features)
+        self.leave_out({})
 
     @staticmethod
     def text(options: DataOptions) -> list[str]:
         """The columns to read as text, so that 007 stays 007."""
         return [name for name in (options.label or "label", options.group, options.recording, "split") if name]
 
-    def keep(self, features: list[str]) -> None:
-        if not features:
+    def leave_out(self, reasons: dict[str, str | None]) -> None:
+        """Drop the features that have a reason, and say so."""
+        self.notes += [f"Left out column {name!r}: {reason}." for name, reason in reasons.items() if reason]
+        self.features = [name for name in self.features if not reasons.get(name)]
+        if not self.features:
             raise InputError(f"{self.table.attrs['path']} has no usable feature columns. {' '.join(self.notes)}")
-        self.features = features
+
+    def point_out_giveaways(self, train: np.ndarray) -> None:
+        rows = train[:: 1 + len(train) // SURVEYED_ROWS]
+        for name in self.features[:SURVEYED_COLUMNS] if len(rows) else ():
+            if gives_label_away(self.table[name].iloc[rows], self.labels[rows]):
+                self.notes.append(
+                    f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it."
+                )
+
+    def _check_last_label(self, label: pd.Series) -> None:
+        """A class that only the last row has is the end of a cut-off file, or a footer."""
+        if self.labels[-1] < 0 or (self.labels == self.labels[-1]).sum() > 1:
+            return
+        last = self.classes[self.labels[-1]].casefold()
+        others = [name.casefold() for name in self.classes if name.casefold() != last]
+        if last in ("total", "totals", "sum") or (not last.isdigit() and any(name.startswith(last) for name in others)):
+            bad = pd.Series(True, label.index[-1:])
+            raise cells.fail(self.table, label, bad, "looks cut off, or like a footer. Mend or remove the row.")

@@ -14,6 +14,7 @@ from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
 from catalogue.data.scaling import fit_scaling
 from catalogue.data.splits import duplicates, split
+from catalogue.data.tables import looks_like_id
 from catalogue.runtime import graphs, nodes
 from catalogue.runtime.samples import Encoder, Nodes
 
@@ -24,9 +25,13 @@ def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> D
     roles = Roles(nodes.read_table(folder, "nodes", ["id", *Roles.text(options)]), options, reserved=["id"])
     table, notes = roles.table, roles.notes
     edges, weights = nodes.read_edges(folder, table)
+    roles.leave_out({name: "it looks like an ID" for name in roles.features if looks_like_id(table[name])})
     names = encoder["features"] if encoder else roles.features
     raw = nodes.raw_features(table, names)
-    splits = split(roles.labels, roles.classes, options, notes, groups=roles.groups, given=roles.given)
+    splits = split(
+        roles.labels, roles.classes, options, notes, groups=roles.groups, given=roles.given, trained=bool(encoder)
+    )
+    roles.point_out_giveaways(splits["train"])
     encoder = encoder or {
         "format": "nodes",
         "features": names,
@@ -53,6 +58,6 @@ def read_tu(folder: Path, options: DataOptions, encoder: Encoder | None) -> Data
     whole = graphs.encode(fit(collection.graph >= 0), collection, labels)  # only to find exact copies
     copies = duplicates(np.concatenate([array.ravel() for array in graph.values()]) for graph in whole.calls())
     notes: list[str] = []
-    splits = split(labels, classes, options, notes, copies=copies)
+    splits = split(labels, classes, options, notes, copies=copies, trained=bool(encoder))
     encoder = encoder or fit(np.isin(collection.graph, splits["train"]))
     return Dataset(GRAPHS, graphs.encode(encoder, collection, labels), classes, splits, encoder, notes)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +14,10 @@ from catalogue.data.images import IMAGES
 from catalogue.data.labels import index_labels
 from catalogue.data.loading import reader
 from catalogue.data.options import DataOptions
+from catalogue.data.readers.pixel_cache import decoded
 from catalogue.data.splits import SPELLINGS, duplicates, split
-from catalogue.files import atomic, cache_folder, read_json, write_json
-from catalogue.messages import progress
 from catalogue.runtime import images
 from catalogue.runtime.errors import InputError, listed
-from catalogue.runtime.model import CORES
 from catalogue.runtime.samples import Encoder, Rows
 
 MAX_IMAGES = 2_000_000
@@ -39,41 +35,65 @@ def read_photos(root: Path, options: DataOptions, encoder: Encoder | None) -> Da
     notes: list[str] = []
     paths, names, parts = _survey(root, notes)
     options.allow("images", "image_size")
-    index_labels(names, f"The folder {root}")  # fail before the long work
+    index_labels(names, f"The folder {root}", named=True)  # fail before the long work
     shape = encoder["shape"] if encoder else _shape(paths, options.image_size)
-    x, unreadable = _decoded(paths, shape, allow_gray=encoder is None)
+    x, unreadable = decoded(root, paths, shape, allow_gray=encoder is None)
     notes += [f"Left out: {reason}" for reason in unreadable.values()]
     names = [None if str(index) in unreadable else name for index, name in enumerate(names)]
-    labels, classes = index_labels(names, f"The folder {root}, without its unreadable files,")
-    splits = split(labels, classes, options, notes, copies=duplicates(x), given=np.array(parts))
+    labels, classes = index_labels(names, f"The folder {root}, without its unreadable files,", named=True)
+    splits = split(labels, classes, options, notes, copies=duplicates(x), given=np.array(parts), trained=bool(encoder))
     encoder = encoder or {"format": "images", "shape": list(x.shape[1:])}
     return Dataset(IMAGES, Rows(x=x, labels=labels), classes, splits, encoder, notes)
 
 
+def _part(folder: Path) -> str | None:
+    """The part that a name such as train, seg_test or Validation Set stands for."""
+    return next((SPELLINGS[word] for word in re.split("[^a-z]+", folder.name.lower()) if word in SPELLINGS), None)
+
+
+def _class_folders(root: Path, notes: list[str]) -> list[tuple[str, str, Path]]:
+    """(part, class, folder), for the layouts CLASS, PART/CLASS and CLASS/PART."""
+
+    def inside(folder: Path) -> list[Path]:
+        """Sees through a wrapper, as an archive unpacks."""
+        children = _folders(folder)
+        wrapped = len(children) == 1 and _folders(children[0])
+        return inside(children[0]) if wrapped else children
+
+    top = inside(root)
+    sides = {folder: part for folder in top if (part := _part(folder))}
+    # A class may well be named "train", or "test tube".
+    if any(map(_folders, sides)) and (len(sides) == len(top) or {"train"} < set(sides.values())):
+        notes += [
+            f"Left out {one}: it is no part with class folders." for one in top if one not in sides or not _folders(one)
+        ]
+        return [(part, child.name, child) for folder, part in sides.items() for child in inside(folder)]
+    below = [(_part(child), folder.name, child) for folder in top for child in _folders(folder)]
+    if all(part for part, _, _ in below) and len({name for _, name, _ in below}) == len(top):
+        return [(str(part), name, child) for part, name, child in below]
+    if (
+        len(top) > 1
+        and len(shared := {tuple(child.name for child in _folders(folder)) for folder in top}) == 1
+        and (names := shared.pop())
+    ):
+        notes.append(
+            f"The classes are the top folders. If you meant {listed(names)}, name the top ones train and test."
+        )
+    return [("train", folder.name, folder) for folder in top]
+
+
 def _survey(root: Path, notes: list[str]) -> tuple[list[str], list[str | None], list[str]]:
     """Each file's path, class and part."""
-    top = _folders(root)
-    while len(top) == 1 and _folders(top[0]):  # as an archive unpacks
-        top = _folders(top[0])
-    sides = [(SPELLINGS[folder.name.lower()], folder) for folder in top if folder.name.lower() in SPELLINGS]
-    if any(part == "train" and _folders(folder) for part, folder in sides):  # not just a class named "train"
-        notes += [
-            f"Left out {folder}: it is not train, val or test."
-            for folder in top
-            if folder.name.lower() not in SPELLINGS
-        ]
-        notes += [f"Left out {folder}: it has no class folders." for _, folder in sides if not _folders(folder)]
-        classes = [(part, child) for part, folder in sides for child in _folders(folder)]
-    else:
-        classes = [("train", folder) for folder in top]
     paths: list[str] = []
     names: list[str | None] = []
     parts: list[str] = []
-    for part, folder in classes:
-        files = [name for name in images.files_under(folder) if not name.lower().endswith(NOT_PICTURES)]
+    for part, name, folder in _class_folders(root, notes):
+        files = [file for file in images.files_under(folder) if not file.lower().endswith(NOT_PICTURES)]
         if not files:
             notes.append(f"Left out {folder}: it has no images.")
-        paths, names, parts = paths + files, names + [folder.name] * len(files), parts + [part] * len(files)
+        paths += files
+        names += [name] * len(files)
+        parts += [part] * len(files)
         if len(paths) > MAX_IMAGES:
             raise InputError(f"{root} has more than the limit of {MAX_IMAGES:,} images. Use a part of it.")
     if not paths:
@@ -95,58 +115,3 @@ def _shape(paths: list[str], side: int | None) -> list[int]:
         images.open_image(paths[0])  # raises, with the reason
     usual = np.median(sizes, 0) if len(set(sizes)) == 1 else np.full(2, np.median(sizes))
     return [*np.rint(usual * min(1, DEFAULT_SIDE / usual.max())).clip(4).astype(int).tolist(), 3]
-
-
-def _decoded(paths: list[str], shape: list[int], allow_gray: bool) -> tuple[np.ndarray, dict[str, str]]:
-    """All pixels, mapped from a cache on disk so that they need not fit in memory; and what was unreadable."""
-    digest = hashlib.sha256(f"{shape} {allow_gray} {Path.cwd()}".encode())
-    for path in paths:
-        with suppress(OSError):  # a broken link, which decoding reports
-            status = os.stat(path)  # noqa: PTH116 (twice as fast as Path)
-            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
-        digest.update(os.fsencode(path))
-    folder = cache_folder() / "images"
-    folder.mkdir(parents=True, exist_ok=True)
-    pixels, record = (folder / f"{digest.hexdigest()[:24]}{ending}" for ending in (".bin", ".json"))
-    found = read_json(record) if record.exists() and pixels.exists() else None
-    if found is None or pixels.stat().st_size != math.prod(found["shape"]):
-        with atomic(pixels) as draft:
-            found = _decode_all(paths, shape, allow_gray, draft)
-        write_json(record, found)
-    return np.asarray(np.memmap(pixels, np.uint8, "r", shape=tuple(found["shape"]))), found["unreadable"]
-
-
-def _decode_all(paths: list[str], shape: list[int], allow_gray: bool, target: Path) -> dict:
-    unreadable: dict[str, str] = {}
-    count = max(1, min(256, 2**21 // math.prod(shape)))
-
-    def decode(start: int) -> np.ndarray:
-        block = np.zeros((min(count, len(paths) - start), *shape), np.uint8)
-        for index in range(len(block)):
-            try:
-                block[index] = images.decode(paths[start + index], shape)
-            except InputError as error:
-                unreadable[str(start + index)] = str(error)
-        return block
-
-    starts, gray = range(0, len(paths), count), allow_gray
-    threads = CORES if math.prod(shape[:2]) > 48**2 or os.path.getsize(paths[0]) > 2**13 else 1  # noqa: PTH202
-    with (
-        ThreadPoolExecutor(threads) as pool,
-        target.open("w+b") as file,
-        progress("Reading", len(paths)) as update,
-    ):
-        for start, block in zip(starts, pool.map(decode, starts), strict=True):
-            gray = gray and bool((block == block[..., :1]).all())
-            file.write(block.data)
-            update(start + len(block))
-        if gray:  # keep one channel, in place
-            size = count * math.prod(shape)
-            for index in range(len(starts)):
-                file.seek(index * size)
-                channel = file.read(size)[::3]
-                file.seek(index * size // 3)
-                file.write(channel)
-            file.truncate(len(paths) * shape[0] * shape[1])
-    ordered = dict(sorted(unreadable.items(), key=lambda item: int(item[0])))
-    return {"shape": [len(paths), *shape[:2], 1 if gray else shape[2]], "unreadable": ordered}

@@ -77,3 +77,11 @@ def test_a_tu_edge_to_an_unknown_node_names_the_row(tmp_path):
     path.write_text("1, 99999\n" + path.read_text())
     with pytest.raises(InputError, match="TOY_A.txt, row 1"):
         load(tmp_path)
+
+
+def test_row_numbers_are_no_features_but_booleans_are_and_edges_are_optional(social):
+    pd.read_csv(social / "nodes.csv").assign(active=[True, False, False, True] * 25).to_csv(social / "nodes.csv")
+    (social / "edges.csv").write_text("source,target\n")
+    dataset = load(social)
+    assert dataset.encoder["features"] == ["age", "posts", "hours_online", "active"]
+    assert len(dataset.samples.arrays["edges"]) == 100

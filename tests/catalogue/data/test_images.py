@@ -78,8 +78,26 @@ def test_one_class_and_no_classes_are_refused(tmp_path):
         load(write_photos(tmp_path, classes=["red"]))
 
 
-def test_augmentation_shifts_and_nothing_else():
+def test_mild_augmentation_shifts_and_nothing_else():
     x = np.zeros((200, 28, 28, 1), np.uint8)
     x[:, 10, 15] = 7
-    places = np.argwhere(IMAGES.augment({"x": x}, 1.0, np.random.default_rng(0))["x"] == 7)
-    assert len(places) == 200 and set(places[:, 1]) == set(range(8, 13)) and set(places[:, 2]) == set(range(13, 18))
+    places = np.argwhere(IMAGES.augment({"x": x}, 0.5, np.random.default_rng(0))["x"] == 7)
+    assert len(places) == 200 and set(places[:, 1]) == {9, 10, 11} and set(places[:, 2]) == {14, 15, 16}
+
+
+def test_strong_augmentation_warps_about_the_centre():
+    x = np.zeros((200, 27, 41, 1), np.uint8)
+    x[:, 10:17, 17:24] = 200
+    moved = IMAGES.augment({"x": x.copy()}, 1.0, np.random.default_rng(0))["x"]
+    np.testing.assert_allclose(np.argwhere(moved > 100)[:, 1:3].mean(0), (13, 20), atol=0.3)
+    assert moved[::2].sum((1, 2, 3)).std() > 0 == moved[1::2].sum((1, 2, 3)).std()
+
+
+@pytest.mark.parametrize("layout", ["{part}ing_set/{name}", "seg_{part}/seg_{part}/{name}", "zip/{name}/{part}"])
+def test_usual_layouts_give_the_classes_and_the_split(layout, tmp_path):
+    for index, path in enumerate(sorted(write_photos(tmp_path / "flat").rglob("*.png"))):
+        folder = tmp_path / "set" / layout.format(part="train" if index % 3 else "test", name=path.parent.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        path.rename(folder / path.name)
+    dataset = load(tmp_path / "set")
+    assert dataset.classes == ["blue", "green", "red"] and len(dataset.splits["test"]) == 30

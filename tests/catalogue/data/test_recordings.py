@@ -16,12 +16,12 @@ def read(path, table, **options):
 
 def traced(table):
     """With a channel from which each window's rows can be read back."""
-    return table.assign(trace=np.arange(len(table)) + 0.5)
+    return table.assign(trace=(np.arange(len(table)) + 0.5) * (-1) ** np.arange(len(table)))
 
 
 def rows_of(dataset, part):
     x, encoder = dataset.samples.arrays["x"][dataset.splits[part]], dataset.encoder
-    return np.rint(x[..., -1] * encoder["scale"][-1] + encoder["mean"][-1] - 0.5).astype(int)
+    return np.rint(abs(x[..., -1] * encoder["scale"][-1] + encoder["mean"][-1]) - 0.5).astype(int)
 
 
 @pytest.mark.parametrize("options", [{"group": "subject"}, {"recording": "take"}, {}], ids=str)
@@ -38,7 +38,7 @@ def test_windows_neither_leak_nor_cross_a_boundary(options, seed, tmp_path):
     unit = table[next(iter(options.values()), "trace")].to_numpy()
     assert sum(len(set(unit[part].ravel())) for part in rows.values()) == len(set(unit[every].ravel()))
     assert dataset.encoder["channels"] == ["ax", "ay", "trace"]
-    assert dataset.encoder["mean"][-1] == pytest.approx(np.unique(rows["train"]).mean() + 0.5)
+    assert dataset.encoder["scale"][-1] == pytest.approx(table["trace"].to_numpy()[np.unique(rows["train"])].std())
 
 
 def test_one_long_recording_is_split_by_time(tmp_path):
@@ -82,3 +82,35 @@ def test_a_cut_off_ts_file_names_the_row(tmp_path):
     path.write_text(path.read_text()[:-30])
     with pytest.raises(InputError, match="waves.ts, row 44"):
         load(path)
+
+
+def test_clocks_and_subject_numbers_are_no_channels(tmp_path):
+    table = make_recordings()
+    table = table.assign(elapsed=np.arange(len(table)) * 0.02, subject=table["subject"].str[1].astype(int))
+    assert read(tmp_path / "a.csv", table, recording="take").encoder["channels"] == ["ax", "ay"]
+
+
+def test_one_scarce_class_does_not_split_the_others_recordings(tmp_path):
+    table = traced(make_recordings())
+    table.loc[table["take"] == "s0-run", "activity"] = "hop"
+    dataset = read(tmp_path / "a.csv", table, recording="take")
+    train, test = (set(table["take"].to_numpy()[rows_of(dataset, part)].ravel()) for part in ("train", "test"))
+    assert train & test <= {"s0-run"}
+
+
+def test_test_labels_do_not_move_the_validation_part(tmp_path):
+    table = make_recordings(subjects=5)
+    table["split"] = np.where(table["subject"] == "s4", "test", "train")
+    first = read(tmp_path / "a.csv", table)
+    second = read(tmp_path / "b.csv", table.assign(activity=table["activity"].mask(table["split"] == "test", "run")))
+    np.testing.assert_array_equal(*(one.samples.arrays["x"][one.splits["val"]] for one in (first, second)))
+
+
+def test_readings_in_bursts_need_a_wider_gap_and_predictions_follow_the_file(tmp_path):
+    table = make_recordings()
+    table["time"] = (table.index % 256 // 8) * 0.16 + table.index % 8 * 0.001
+    with pytest.raises(InputError, match="--max-gap"):
+        read(tmp_path / "a.csv", table, recording="take")
+    encoder = read(tmp_path / "a.csv", table, recording="take", max_gap=0.5).encoder
+    names = load_raw(encoder, tmp_path / "a.csv")[1]
+    assert [int(name.split()[-1].split("-")[0]) for name in names] == list(range(2, 2 + len(table), 32))

@@ -17,9 +17,12 @@ def test_parts_are_disjoint_whole_and_keep_groups_and_copies_together(seed):
     copies = np.arange(count)
     copies[:10] = copies[-10:]
     parts = split(labels, CLASSES, DataOptions(), [], groups=groups, copies=copies)
-    assert sorted(np.concatenate(list(parts.values()))) == np.flatnonzero(labels >= 0).tolist()
+    used = np.concatenate(list(parts.values()))
+    dropped = np.setdiff1d(np.flatnonzero(labels >= 0), used)
+    assert (labels[used] >= 0).all() and len(set(used)) == len(used)
+    assert np.isin(copies[dropped], copies[used]).all() and (groups is not None or not len(dropped))
     for numbers in (copies, copies if groups is None else groups):
-        assert sum(len(set(numbers[part])) for part in parts.values()) == len(set(numbers[labels >= 0]))
+        assert sum(len(set(numbers[part])) for part in parts.values()) == len(set(numbers[used]))
     assert all(set(labels[part]) == {0, 1, 2, 3} for part in parts.values())
 
 
@@ -55,3 +58,15 @@ def test_classes_sort_by_number_and_merge_spellings():
     assert index_labels(["10", "2", "-1", "2.0"], "")[1] == ["-1", "2", "10"]
     labels, classes = index_labels(["Cat", "cat ", "Cat", None, "dog"], "")
     assert (labels.tolist(), classes) == ([0, 0, 0, -1, 1], ["Cat", "dog"])
+
+
+def test_a_chance_copy_does_not_chain_groups():
+    copies = np.where(np.arange(600) % 60 == 0, 0, np.arange(600))
+    parts = split(np.arange(600) % 4, CLASSES, DataOptions(), [], groups=np.arange(600) // 30, copies=copies)
+    assert len(parts["test"]) == 120 and len(parts["train"]) > 350
+
+
+def test_a_pattern_that_is_most_of_its_class_is_in_every_part():
+    labels = np.repeat([0, 1], [800, 200])
+    parts = split(labels, CLASSES[:2], DataOptions(), [], copies=np.where(labels, np.arange(1000), 0))
+    assert np.bincount(labels[parts["test"]]).tolist() == [160, 40]

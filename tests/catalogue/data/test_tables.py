@@ -83,6 +83,7 @@ def with_cell(column, value):
         (csv(make_table())[:-22], {}, "row 241.*cut off"),
         (csv(make_table()).replace("Lima", "Lima,Peru", 1), {}, "row .*7 cells"),
         (csv(make_table()).encode("cp1252"), {}, "UTF-8"),
+        (csv(make_table())[:-2], {}, "row 241, column 'plan'.*cut off"),
         (make_table(), {"label": "plam"}, "Did you mean plan"),
         (make_table(), {"label": None}, "--label"),
         (make_table(), {"label": "income"}, "'income' looks continuous"),
@@ -146,3 +147,25 @@ def test_raw_rows_may_come_in_any_order_with_unseen_categories(tmp_path):
 def test_a_model_for_another_kind_lists_those_that_fit(tmp_path):
     with pytest.raises(InputError, match="cnn can't take tables.*logistic, mlp"):
         train("cnn", read(tmp_path / "a.csv", make_table()), out=tmp_path / "run")
+
+
+def test_what_only_resembles_an_id_a_date_or_text_is_kept(tmp_path):
+    table = make_table().sort_values("income").assign(customerID=np.random.default_rng(0).permutation(9999)[:240])
+    table = table.assign(income=table["income"].astype(int), version=["10.0.1", "9.2.14"] * 120)
+    table["height"] = table["height"].astype(str).mask(table.index % 7 == 0, "None")
+    types = {column["name"]: column["type"] for column in read(tmp_path / "a.csv", table).encoder["columns"]}
+    assert (types["income"], types["height"], types["version"]) == ("number", "number", "category")
+    assert "customerid" not in types
+
+
+def test_an_ambiguous_number_is_read_as_in_training(tmp_path):
+    table = make_table()[["income", "height", "plan"]]
+    encoder = read(tmp_path / "a.csv", csv(table, sep=";", decimal=",")).encoder
+    (tmp_path / "new.csv").write_text("income;height\n52.000;2\n52000;2\n")
+    np.testing.assert_array_equal(*load_raw(encoder, tmp_path / "new.csv")[0].arrays["x"])
+
+
+def test_a_trained_model_can_be_scored_on_a_table_that_is_all_test(tmp_path):
+    encoder = read(tmp_path / "a.csv", make_table()).encoder
+    make_table(50, seed=1).assign(split="test").to_csv(tmp_path / "new.csv", index=False)
+    assert len(load(DataOptions(str(tmp_path / "new.csv"), label="plan"), encoder).splits["test"]) == 50

@@ -1,0 +1,76 @@
+"""Decoded images on disk, so that a set need not fit in memory, nor be decoded twice."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from catalogue.files import atomic, cache_folder, read_json, write_json
+from catalogue.messages import progress
+from catalogue.runtime import images
+from catalogue.runtime.errors import InputError
+from catalogue.runtime.model import CORES
+
+
+def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool) -> tuple[np.ndarray, dict[str, str]]:
+    """All pixels, memory-mapped; and by index, the reason for each file that was unreadable."""
+    place = hashlib.sha256(os.fsencode(f"{root.resolve()} {shape} {allow_gray}")).hexdigest()[:16]
+    digest, prefix = hashlib.sha256(), len(os.path.commonprefix(paths))
+    for path in paths:
+        with suppress(OSError):  # a broken link, which decoding reports
+            status = os.stat(path)  # noqa: PTH116 (twice as fast as Path)
+            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+        digest.update(os.fsencode(path[prefix:]))
+    folder = cache_folder() / "images"
+    folder.mkdir(parents=True, exist_ok=True)
+    pixels, record = (folder / f"{place}-{digest.hexdigest()[:16]}{ending}" for ending in (".bin", ".json"))
+    found = read_json(record) if record.exists() and pixels.exists() else None
+    if found is None or pixels.stat().st_size != math.prod(found["shape"]):
+        for outdated in folder.glob(f"{place}-*"):
+            outdated.unlink(missing_ok=True)
+        with atomic(pixels) as draft:
+            found = _decode_all(paths, shape, allow_gray, draft)
+        write_json(record, found)
+    return np.asarray(np.memmap(pixels, np.uint8, "r", shape=tuple(found["shape"]))), found["unreadable"]
+
+
+def _decode_all(paths: list[str], shape: list[int], allow_gray: bool, target: Path) -> dict:
+    unreadable: dict[str, str] = {}
+    count = max(1, min(256, 2**21 // math.prod(shape)))
+
+    def decode(start: int) -> np.ndarray:
+        block = np.zeros((min(count, len(paths) - start), *shape), np.uint8)
+        for index in range(len(block)):
+            try:
+                block[index] = images.decode(paths[start + index], shape)
+            except InputError as error:
+                unreadable[str(start + index)] = str(error)
+        return block
+
+    starts, gray = range(0, len(paths), count), allow_gray
+    threads = CORES if math.prod(shape[:2]) > 48**2 or os.path.getsize(paths[0]) > 2**13 else 1  # noqa: PTH202
+    with (
+        ThreadPoolExecutor(threads) as pool,
+        target.open("w+b") as file,
+        progress("Reading", len(paths)) as update,
+    ):
+        for start, block in zip(starts, pool.map(decode, starts), strict=True):
+            gray = gray and bool((block == block[..., :1]).all())
+            file.write(block.data)
+            update(start + len(block))
+        if gray:  # keep one channel, in place
+            size = count * math.prod(shape)
+            for index in range(len(starts)):
+                file.seek(index * size)
+                channel = file.read(size)[::3]
+                file.seek(index * size // 3)
+                file.write(channel)
+            file.truncate(len(paths) * shape[0] * shape[1])
+    ordered = dict(sorted(unreadable.items(), key=lambda item: int(item[0])))
+    return {"shape": [len(paths), *shape[:2], 1 if gray else shape[2]], "unreadable": ordered}
