@@ -59,13 +59,13 @@ def explain(error: Exception) -> str:
 
 
 def work(job: dict[str, Any], report: Callable[..., None]) -> None:
-    from export import lowering
-
     run, request = Run.open(job["run"]), Request(**job["request"])
     saved_model = Path(job["scratch"], "saved_model")
     if not saved_model.exists():  # it outlives a crash
         registry.load_files(job["builders"])
         model = stages.compress(run, request, report) if request.compresses else run.model()
+        from export import lowering  # late: it imports TensorFlow, which a refusal above need not wait for
+
         lowering.save(lowering.lower(model), saved_model)
     for precision in job["precisions"]:
         report(started=precision)

@@ -77,7 +77,8 @@ def fuse(model: keras.Model) -> keras.Model:
             continue
         kernel, *rest = layer.get_weights()
         shape = layer.output.shape
-        bias, following = rest[0] if rest else np.zeros(shape[-1], np.float32), after.get(layer)
+        bias = rest[0] if rest else np.zeros(shape[-1], np.float32)
+        following: Any = after.get(layer)
         if type(following) is layers.BatchNormalization and following.axis in (-1, len(shape) - 1):
             kernel, bias = _fold(kernel, bias, following)
             changes[following], following = _same, after.get(following)

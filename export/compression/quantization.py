@@ -10,7 +10,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 import tensorflow_model_optimization as tfmot
-import tf_keras
 
 from export.compression import graph
 from export.compression.tuning import Tuner
@@ -23,7 +22,7 @@ RESCALING = (layers.Add, layers.GlobalAveragePooling1D, layers.GlobalAveragePool
 RANGE_BATCH = 16
 
 
-class KernelRounding(library.quantizers.LastValueQuantizer):
+class KernelRounding(tfmot.quantization.keras.quantizers.LastValueQuantizer):
     """Rounds a kernel to int8 with `scales` scales. It keeps zeros if `pruned`, and equal weights if `clustered`."""
 
     def __init__(self, kernel: np.ndarray, scales: int, pruned: bool, clustered: bool) -> None:
@@ -46,25 +45,20 @@ class KernelRounding(library.quantizers.LastValueQuantizer):
         return tf.reshape(super().__call__(columns, training, weights), inputs.shape)
 
 
-class Rounding(library.QuantizeConfig):
-    """Has the library round either a layer's kernel or, without a `kernel` quantizer, its output."""
+class KernelOnly(tfmot.quantization.keras.QuantizeConfig):
+    """Has the library round a layer's kernel. Outputs are rounded by layers of their own, which the file keeps."""
 
-    def __init__(self, kernel: KernelRounding | None = None) -> None:
-        self.kernel = kernel
-
-    @staticmethod
-    def _name(layer: Any) -> str:
-        return "depthwise_kernel" if isinstance(layer, tf_keras.layers.DepthwiseConv2D) else "kernel"
+    def __init__(self, rounding: KernelRounding, attribute: str) -> None:
+        self.rounding, self.attribute = rounding, attribute
 
     def get_weights_and_quantizers(self, layer: Any) -> list[Any]:
-        return [(getattr(layer, self._name(layer)), self.kernel)] if self.kernel else []
+        return [(getattr(layer, self.attribute), self.rounding)]
 
     def set_quantize_weights(self, layer: Any, quantize_weights: list[Any]) -> None:
-        for weight in quantize_weights:
-            setattr(layer, self._name(layer), weight)
+        setattr(layer, self.attribute, *quantize_weights)
 
     def get_output_quantizers(self, layer: Any) -> list[Any]:
-        return [] if self.kernel else [library.quantizers.MovingAverageQuantizer(8, False, False, False)]
+        return []
 
     def get_activations_and_quantizers(self, layer: Any) -> list[Any]:
         return []
@@ -76,27 +70,20 @@ class Rounding(library.QuantizeConfig):
         return {}
 
 
-class Range:
-    """The int8 range of one tensor. It follows the extremes of a usual batch, so rare outliers are clipped."""
+def _range_layer(extremes: list[tuple[float, float]]) -> keras.Layer:
+    """Rounds to int8 between the extremes of a usual batch, so that rare outliers don't coarsen every step.
 
-    def __init__(self, shape: tuple[int | None, ...], extremes: list[tuple[float, float]]) -> None:
-        wrapper = library.QuantizeWrapperV2(tf_keras.layers.Activation("linear"), Rounding())
-        self.learning = Guest(holding(wrapper, shape))
-        self.ends = [weight for weight in wrapper.weights if weight.dtype == tf.float32]
-        low, high = np.mean(extremes, 0)
-        for end, value in zip(self.ends, (min(low, 0), max(high, 1e-6)), strict=True):
-            end.assign(value)
-
-    def fixed(self) -> keras.Layer:
-        """A layer from which the converter takes the range, in place of calibrating one."""
-        low, high = (float(end) for end in self.ends)
-        return layers.Lambda(lambda x: tf.quantization.fake_quant_with_min_max_args(x, low, high), lambda shape: shape)
+    The converter takes the range from this layer, in place of calibrating one.
+    """
+    low, high = np.mean(extremes, 0).tolist()
+    quantizer = library.quantizers.FixedQuantizer(8, min(low, 0), max(high, 1e-6), narrow_range=False)
+    return layers.Lambda(lambda x: quantizer(x, False, None), lambda shape: shape)
 
 
 def train(
     model: keras.Model, tuner: Tuner, per_channel: Callable[[Any], bool], pruned: list[Any], clustered: list[Any]
 ) -> keras.Model:
-    """Fine-tune a fused model. The result has its weights on the int8 grid, and its ranges in the graph."""
+    """Fine-tune a fused model. The result has the int8 ranges in its graph; the converter rounds its kernels."""
     twins = {layer: twin_of(layer) for layer in filter(graph.is_linear, model.layers)}
     tuner.check_parity(graph.rewrite(model, {layer: Guest(twin) for layer, twin in twins.items()}), model)
     variables = {layer: twin.weights for layer, twin in twins.items()}
@@ -104,35 +91,37 @@ def train(
     for layer, twin in twins.items():
         scales = layer.output.shape[-1] if per_channel(layer) else 1
         roundings[layer] = KernelRounding(layer.get_weights()[0], scales, layer in pruned, layer in clustered)
-        wrapper = library.QuantizeWrapperV2(twin.layers[-1], Rounding(roundings[layer]))
+        attribute = "depthwise_kernel" if type(layer) is layers.DepthwiseConv2D else "kernel"
+        wrapper = library.QuantizeWrapperV2(twin.layers[-1], KernelOnly(roundings[layer], attribute))
         guests[layer] = Guest(holding(wrapper, layer.input.shape))
     ranges = _ranges(model, tuner)
-    learning = _with_ranges(model, guests, {layer: one.learning for layer, one in ranges.items()})
-    tuner.fit("Quantization-aware training", learning, gentle_plan(model, tuner, 0.003))
+    learning = _with_ranges(model, guests, ranges)
+    tuner.fit("Quantization-aware training", learning, gentle_plan(model, tuner, 0.006))
     for layer, (kernel, *bias) in variables.items():
         layer.set_weights([np.array(roundings[layer].constrain(kernel)), *map(np.array, bias)])
-    return _with_ranges(model, {}, {layer: one.fixed() for layer, one in ranges.items()})
+    return _with_ranges(model, {}, ranges)
 
 
-def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, Range]:
+def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, keras.Layer]:
     """By the layer that makes the tensor, or None for the input. Pixels need none: int8 holds them exactly."""
-    after, extremes, shapes = graph.successors(model), defaultdict(list), {}
+    after, extremes = graph.successors(model), defaultdict(list)
 
     def is_rounded(layer: Any) -> bool:
+        if layer is None:
+            return tuner.dataset.kind.name != "images"
         if graph.is_linear(layer):
             return layer.activation.__name__ in ("linear", *graph.RELUS.values())
         return bool(graph.relu_name(layer)) or (type(layer) in RESCALING and not graph.relu_name(after.get(layer)))
 
     def see(layer: Any, values: Any) -> None:
-        if tuner.dataset.kind.name != "images" if layer is None else is_rounded(layer):
+        if is_rounded(layer):
             extremes[layer].append((np.min(values), np.max(values)))
-            shapes[layer] = tuple(values.shape)
 
     samples = tuner.calibration
     for batch in np.array_split(samples, max(1, len(samples) // RANGE_BATCH)):
         see(None, batch)
         graph.watch(model, batch, see)
-    return {layer: Range(shapes[layer], seen) for layer, seen in extremes.items()}
+    return {layer: _range_layer(seen) for layer, seen in extremes.items()}
 
 
 def _with_ranges(model: keras.Model, guests: dict[Any, Any], ranges: dict[Any, Any]) -> keras.Model:

@@ -26,6 +26,14 @@ def encode(model: Any) -> None:
                 code.version = max(code.version, SPARSE_VERSION)
 
 
+def count(model: Any, fraction: float) -> tuple[int, int]:
+    """How many kernels are sparse, and how many are stored whole though about `fraction` of them is zeros."""
+    tensors = [one for graph in model.subgraphs for one in graph.tensors if one.type == schema.TensorType.INT8]
+    whole = [model.buffers[one.buffer].data for one in tensors if not one.sparsity and np.size(one.shape) > 1]
+    pruned = [data for data in whole if data is not None and np.mean(data == 0) > 0.9 * fraction]
+    return sum(bool(one.sparsity) for one in tensors), len(pruned)
+
+
 def _encode(model: Any, weights: Any) -> bool:
     data, (rows, columns) = model.buffers[weights.buffer].data, weights.shape.tolist()
     if data is None or weights.sparsity or weights.type != schema.TensorType.INT8 or columns % BLOCK:

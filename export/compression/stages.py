@@ -9,7 +9,7 @@ from catalogue.backend import keras
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, listed
 from export.anatomy import parse
-from export.compression.sparse import BLOCK
+from export.compression import sparse
 from export.request import Request
 
 
@@ -37,9 +37,9 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
 
     keras.utils.set_random_seed(run.record["settings"]["seed"])
     model = graph.functional(run.model())
+    if not any(map(has_twin, model.layers)):
+        raise InputError(f"{run.folder} has no dense, convolutional or LSTM layer to compress, outside nested models.")
     if request.prune or request.weight_clusters:
-        if not weights.bulky(model):
-            raise InputError(f"{run.folder} has no dense, convolutional or LSTM layer to prune or cluster.")
         name_the_rest("Pruning and clustering", lambda one: has_twin(one) or not _has_kernel(one), "left whole")
     if request.prune:  # before batch norm is folded away: it helps the remaining weights to recover
         weights.prune(model, request.prune, request.block_sparse, tuner)
@@ -59,13 +59,16 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
 
 def size_notes(request: Request, content: bytes) -> Iterator[str]:
     """Says where zeros and shared values leave the file itself as large as it was."""
-    encoded = any(tensor.sparsity for graph in parse(content).subgraphs for tensor in graph.tensors)
-    rule = f"LiteRT keeps weights sparse only in dense layers whose inputs number a multiple of {BLOCK}"
-    if encoded:
-        yield f"The file holds sparse weights, so it can't run in TFLite Micro. {rule}."
-    elif request.prune:
-        reason = f"{rule}, and where that saves bytes" if request.block_sparse else "TFLite Micro has no sparse kernels"
-        yield f"With pruning, only the gzipped size fell: {reason}."
+    if request.prune:
+        encoded, whole = sparse.count(parse(content), request.prune)
+        reason = f"LiteRT has sparse kernels only for large dense layers whose inputs are a multiple of {sparse.BLOCK}"
+        reason = reason if request.block_sparse else "TFLite Micro has no sparse kernels"
+        if not encoded:
+            yield f"With pruning, only the gzipped size fell: {reason}."
+        else:
+            yield "The file holds sparse weights, which TFLite Micro can't run."
+            if whole:
+                yield f"For {whole} of the {encoded + whole} pruned kernels, only the gzipped size fell: {reason}."
     if request.weight_clusters:
         yield "With clustering, only the gzipped size fell: the file still holds a byte for each weight."
 

@@ -33,9 +33,12 @@ def bulky(model: keras.Model) -> list[Any]:
 
 
 def gentle_plan(model: keras.Model, tuner: Tuner, step: float) -> Plan:
-    """Adam moves a weight by about its rate, so with batch norm folded away that must suit the kernels' size."""
+    """Adam moves every weight by about its rate. With no batch norm to absorb that, the layers share one `step`.
+
+    It is relative to the usual size of a weight.
+    """
     sizes = [np.sqrt(np.mean(layer.get_weights()[0] ** 2)) for layer in filter(has_twin, model.layers)]
-    return tuner.plan(0.4, 1500, lr=float(step * np.median(sizes or [0.1])), weight_decay=0)
+    return tuner.plan(0.4, 1500, lr=float(step * np.median(sizes) / len(sizes)), weight_decay=0)
 
 
 def prune(model: keras.Model, fraction: float, blocks: bool, tuner: Tuner) -> None:
@@ -53,7 +56,11 @@ def prune(model: keras.Model, fraction: float, blocks: bool, tuner: Tuner) -> No
         wrapped.layers[-1].pruning_step.assign(0)  # from here on, the wrapper counts its own steps
         return wrapped
 
-    _tune("Pruning", model, wrap, sparsity.strip_pruning, plan, tuner)
+    def strip(twin: Any) -> Any:
+        twin.layers[-1].pruning_obj.weight_mask_op()  # the last step moved the masked weights off zero
+        return sparsity.strip_pruning(twin)
+
+    _tune("Pruning", model, wrap, strip, plan, tuner)
 
 
 def cluster(model: keras.Model, count: int, keep_zeros: bool, tuner: Tuner) -> None:
@@ -65,7 +72,7 @@ def cluster(model: keras.Model, count: int, keep_zeros: bool, tuner: Tuner) -> N
         start = clustering.CentroidInitialization.KMEANS_PLUS_PLUS
         return clustering.cluster_weights(twin, count, start, preserve_sparsity=keep_zeros)
 
-    _tune("Clustering", model, wrap, clustering.strip_clustering, gentle_plan(model, tuner, 0.01), tuner)
+    _tune("Clustering", model, wrap, clustering.strip_clustering, gentle_plan(model, tuner, 0.02), tuner)
 
 
 def _tune(title: str, model: keras.Model, wrap: Any, strip: Any, plan: Plan, tuner: Tuner) -> None:
