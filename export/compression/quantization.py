@@ -86,6 +86,8 @@ def train(
     """Fine-tune a fused model. The result has the int8 ranges in its graph; the converter rounds its kernels."""
     twins = {layer: twin_of(layer) for layer in filter(graph.is_linear, model.layers)}
     tuner.check_parity(graph.rewrite(model, {layer: Guest(twin) for layer, twin in twins.items()}), model)
+    for layer in {*pruned, *clustered} - twins.keys():
+        layer.trainable = False  # nothing else would hold an LSTM's zeros and clusters
     variables = {layer: twin.weights for layer, twin in twins.items()}
     roundings, guests = {}, {}
     for layer, twin in twins.items():

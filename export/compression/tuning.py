@@ -19,8 +19,8 @@ from catalogue.training import hardware
 from catalogue.training.pipeline import training_batches
 from catalogue.training.recipes import Plan, Settings
 from catalogue.training.steps import MAX_STEPS, Stepper
+from export.checks import PARITY
 
-PARITY = 1e-3  # the largest difference in a probability
 PROBES = 32  # samples that parity is checked on
 REPORTS = 5  # in one stage
 
