@@ -27,8 +27,10 @@ def command(
         run: A folder made by python -m catalogue.train.
     """
     result = export(run, builders=common.builders, **vars(request))
+    by_reason: dict[str, list[str]] = {}
     for one in result["rejected"]:
-        one["reason"] = request.advised(one["precision"], one["reason"])
+        by_reason.setdefault(one["reason"], []).append(one["precision"])
+    rejections = [f"Left out {', '.join(precisions)}: {reason}" for reason, precisions in by_reason.items()]
     if common.json:
         cli.print_json(result)
     elif result["artifacts"]:
@@ -46,16 +48,13 @@ def command(
             for one in [reference, *result["artifacts"]]
         ]
         cli.print_table(["Precision", "Size", "Gzipped", "Validation", "Test", "File"], rows)
-        for line in [
-            *(f"Left out {one['precision']}: {one['reason']}" for one in result["rejected"]),
-            *result["notes"],
-        ]:
+        for line in [*rejections, *result["notes"]]:
             print(line)
         if not request.compresses:  # which makes one file only
             print(f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data.")
         print(f"Bundle: {result['bundle']}")
     if result["rejected"] and (request.precision or not result["artifacts"]):
-        raise WorkError(" ".join(f"{one['precision']} was rejected: {one['reason']}" for one in result["rejected"]))
+        raise WorkError(" ".join(rejections))
 
 
 if __name__ == "__main__":

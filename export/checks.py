@@ -83,16 +83,17 @@ def lost_accuracy(
     return None
 
 
+def within_noise(reference_hits: np.ndarray, hits: np.ndarray) -> bool:
+    """Whether the paired loss is at most one standard error."""
+    lost = reference_hits.astype(int) - hits
+    return bool(lost.sum() <= np.sqrt(np.count_nonzero(lost)))
+
+
 def recommend(artifacts: list[Artifact], run: Run) -> str:
-    """The smallest file whose paired loss beside float32 is within one standard error, or else the best."""
+    """The smallest file that is within noise of float32, or else the best."""
     labels = run.samples("val").labels
     reference = run.probabilities("val").argmax(1) == labels
 
-    def within_noise(artifact: Artifact) -> bool:
-        lost = reference.astype(int) - (artifact.predictions["val"] == labels)
-        return bool(lost.sum() <= np.sqrt(np.count_nonzero(lost)))
-
-    close = [one for one in artifacts if within_noise(one)] or [
-        max(artifacts, key=lambda one: one.figures["val_accuracy"])
-    ]
+    close = [one for one in artifacts if within_noise(reference, one.predictions["val"] == labels)]
+    close = close or [max(artifacts, key=lambda one: one.figures["val_accuracy"])]
     return min(close, key=lambda one: one.figures["bytes"]).figures["precision"]

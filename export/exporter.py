@@ -62,7 +62,8 @@ def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> d
                     accepted.append(checks.check(path, precision, run, request))
                 except WorkError as error:
                     path.unlink(missing_ok=True)
-                    rejected.append({"precision": precision, "reason": str(error).replace(str(path), "the file")})
+                    reason = request.advised(precision, str(error).replace(str(path), "the file"))
+                    rejected.append({"precision": precision, "reason": reason})
             if not accepted:
                 raise _NothingAccepted(rejected)
             bundle.write(draft, run, request, accepted, rejected, checks.recommend(accepted, run), notes)

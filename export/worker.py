@@ -16,10 +16,15 @@ from catalogue import registry
 from catalogue.backend import tf
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
+from catalogue.runtime.model import predict
 from export import flatbuffer
 from export.bundle import file_name
+from export.checks import within_noise
 from export.compression import stages
 from export.request import Request
+
+SMALL_FILE = 16 * 2**10
+ENOUGH_SAMPLES = 1000  # of validation data, to see a loss
 
 
 def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
@@ -31,6 +36,18 @@ def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
 
 
 def convert(saved_model: Path, precision: str, run: Run, request: Request) -> bytes:
+    """In a small int8 file, a scale for each channel is a tenth of the bytes. One a layer may do as well."""
+    content = _convert(saved_model, precision, run, request, stages.shares_scales(run, request))
+    if precision != "int8" or len(content) > SMALL_FILE or run.record["parts"]["val"] < ENOUGH_SAMPLES:
+        return content
+    smaller, val, hits = _convert(saved_model, precision, run, request, True), run.samples("val"), []
+    for candidate in (content, smaller):
+        (path := saved_model.with_name("candidate.tflite")).write_bytes(candidate)
+        hits.append(predict(path, val).argmax(1) == val.labels)
+    return smaller if len(smaller) < len(content) and within_noise(*hits) else content
+
+
+def _convert(saved_model: Path, precision: str, run: Run, request: Request, one_scale_a_layer: bool) -> bytes:
     converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
     converter.exclude_conversion_metadata = True
     if precision != "float32":
@@ -47,7 +64,7 @@ def convert(saved_model: Path, precision: str, run: Run, request: Request) -> by
         converter.representative_dataset = lambda: calibration_calls(run)
         # Vendors' older runtimes misread per-channel scales on dense layers.
         converter._experimental_disable_per_channel_quantization_for_dense_layers = request.target == "micro"
-        converter._experimental_disable_per_channel = stages.shares_scales(run, request)
+        converter._experimental_disable_per_channel = one_scale_a_layer
     return flatbuffer.finish(converter.convert(), request.block_sparse)
 
 

@@ -18,7 +18,7 @@ def fit_to_budget(
 ) -> tuple[list[Candidate], list[Outcome]]:
     """The candidates worth training, and the probes of those that can't fit.
 
-    One that is too large is tried narrower. Of those that fit, the one that uses most is also tried wider.
+    One that is too large is tried narrower. Of those that leave room, the largest is also tried wider.
     """
 
     def use(probe: Outcome) -> float:
@@ -45,8 +45,8 @@ def fit_to_budget(
         too_large = [probe for probe in probes if probe not in fitting]
         kept += [probe.candidate for probe in fitting]
         skipped += too_large
-        adjustable = [probe for probe in fitting if probe.candidate.width] if round_number == 0 else []
-        following = [one for probe in too_large + sorted(adjustable, key=use)[-1:] for one in resized(probe)]
+        roomy = [probe for probe in fitting if use(probe) < 1 and resized(probe)] if round_number == 0 else []
+        following = [one for probe in too_large + sorted(roomy, key=use)[-1:] for one in resized(probe)]
         candidates = [one for one in following if one.name not in tried]
         tried |= {one.name for one in candidates}
         if not candidates:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -86,19 +87,23 @@ def _race(model: str, data: str, seed: int, folder: Path) -> dict[str, Any]:
 
 def _files(runs: tuple[Path, ...], data: str, folder: Path) -> list[dict[str, Any]]:
     """Every file's latency, as a ratio to that of the convnet's fastest."""
-    _peer("convnet", Settings.seed, folder)
-    theirs = sorted(folder.glob("convnet-*.tflite"))
+    kept = runs[0].parent  # the convnet takes minutes to train, so its files stay beside the runs
+    if not list(kept.glob("convnet-*.tflite")):
+        _peer("convnet", Settings.seed, folder)
+        for file in folder.glob("convnet-*.tflite"):
+            shutil.move(file, kept)
+    theirs = sorted(kept.glob("convnet-*.tflite"))
     results = benchmark(*theirs, *runs, data=data)["results"]
     fastest = min(one["latency_us"]["p50"] for one in results[: len(theirs)])
     return [
         {
-            "file": Path(one["path"]).name if index < len(theirs) else one["path"],
+            "file": one["path"],
             "bytes": one["bytes"],
             "test_accuracy": one["accuracy"],
             "p50_us": one["latency_us"]["p50"],
             "ratio": fastest / one["latency_us"]["p50"],
         }
-        for index, one in enumerate(results)
+        for one in results
     ]
 
 

@@ -45,8 +45,9 @@ class WindowStatistics(keras.Layer):
         spectrum = ops.matmul(ops.abs(ops.matmul(centred, waves)), pooling)
         groups = [
             mean * 0.4,
-            ops.max(centred, axis=2, keepdims=True) * 0.25,
-            ops.max(centred * -1.0, axis=2, keepdims=True) * 0.25,
+            # Scaled first: the converter gives the input of a maximum the range of its output.
+            ops.max(centred * 0.25, axis=2, keepdims=True),
+            ops.max(centred * -0.25, axis=2, keepdims=True),
             ops.mean(ops.abs(centred), axis=2, keepdims=True),
             ops.mean(ops.abs(x[:, :, 1:] - x[:, :, :-1]), axis=2, keepdims=True),
             spectrum,
