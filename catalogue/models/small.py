@@ -6,6 +6,7 @@ Strided, unpadded convolutions keep the maps small, and that is what time and me
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from catalogue.backend import keras
@@ -16,6 +17,7 @@ from catalogue.training.recipes import Tuning
 
 LARGEST_SIDE = 40  # larger images are first halved by extra convolutions
 SMALLEST_SIDE = 20  # smaller ones are not strided by the first
+LONG = Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.06, betas=(0.9, 0.97), muon=True)
 
 
 class Stage(NamedTuple):
@@ -43,7 +45,7 @@ def features(x: Any, stages: Sequence[Stage], width: float) -> Any:
     return x
 
 
-@register(tuned=Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.05, augment=0.5))
+@register(tuned=replace(LONG, augment=0.5))
 def cnn_nano(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Model:
     """Four narrow convolutions: the smallest and fastest file."""
     inputs, x = task.inputs()
@@ -51,8 +53,8 @@ def cnn_nano(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Mode
     return keras.Model(inputs, task.classify(drop(flatten(x), dropout, "features")))
 
 
-@register(tuned=Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.07, augment=0.75))
-def cnn_tiny(task: Task, width: float = 1.0, dropout: float = 0.05) -> keras.Model:
+@register(tuned=replace(LONG, augment=0.75))
+def cnn_tiny(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Model:
     """Four convolutions and an average: the most accuracy for its bytes."""
     inputs, x = task.inputs()
     x = features(x, [Stage(16, 5, 2, padding="same"), Stage(16), Stage(20, pool=True), Stage(24)], width)

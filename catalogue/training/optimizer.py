@@ -15,6 +15,16 @@ FIRST_LOSS_SCALE = 2.0**13
 LOSS_SCALE_GROWTH = 2 ** (1 / 1000)
 
 
+def orthogonalised(kernel: Any) -> Any:
+    """Muon's update (Jordan et al., 2024): Newton-Schulz steps even out the singular values. Sized like Adam's."""
+    matrix = tf.reshape(kernel, (-1, kernel.shape[-1]))
+    matrix /= tf.norm(matrix) + 1e-12
+    for _ in range(5):
+        gram = tf.matmul(matrix, matrix, transpose_a=True)
+        matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
+    return tf.reshape(matrix * (0.2 * max(matrix.shape) ** 0.5), kernel.shape)
+
+
 class AdamW:
     """Decays kernels only. With `scaled`, float16 gradients are kept in range by dynamic loss scaling."""
 
@@ -54,6 +64,10 @@ class AdamW:
         def update(weight: tf.Variable, first: tf.Variable, second: tf.Variable, gradient: Any) -> None:
             if self.plan.weight_decay and len(weight.shape) > 1:
                 weight.assign(weight * kept, read_value=False)
+            if self.plan.muon and len(weight.shape) == 4:
+                momentum = first.assign(beta1 * first + (1 - beta1) * gradient)
+                weight.assign_sub(rate * orthogonalised(beta1 * momentum + (1 - beta1) * gradient), read_value=False)
+                return
             tf.raw_ops.ResourceApplyAdam(
                 var=weight.handle,
                 m=first.handle,

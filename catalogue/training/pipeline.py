@@ -36,6 +36,8 @@ def as_tensors(inputs: dict[str, Any]) -> Any:
 def training_batches(dataset: Dataset, plan: Plan, seed: int, first_epoch: int) -> tf.data.Dataset:
     """(inputs, labels) for every step from `first_epoch` on."""
     kind, train, size = dataset.kind, dataset.splits["train"], plan.batch_size
+    if kind.full_batch:  # every step is the same
+        return tf.data.Dataset.from_tensors(kind.batch(dataset.samples, train)).repeat()
     group = max(1, BATCHES_AT_ONCE // (size * int(np.prod(dataset.samples.shape)))) if kind.stacks else 1
     group = min(group, 64)
 

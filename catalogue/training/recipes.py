@@ -33,6 +33,7 @@ class Tuning:
     augment: float = 0.0
     clipnorm: float = 0.0
     patience: int = 0
+    muon: bool = False  # orthogonalise the updates of convolution kernels
 
 
 @dataclass(frozen=True)

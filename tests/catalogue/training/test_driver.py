@@ -20,7 +20,7 @@ from catalogue.train import train
 from catalogue.training import fit
 from catalogue.training.diagnosis import diagnose
 from catalogue.training.kernels import with_fused_kernels
-from catalogue.training.optimizer import AdamW
+from catalogue.training.optimizer import AdamW, orthogonalised
 from catalogue.training.recipes import Plan, Settings
 from tests.support import PROJECT, command, json_command
 
@@ -146,6 +146,13 @@ def test_the_optimizer_agrees_with_keras():
         fused.apply([keras.ops.array(gradient)], keras.ops.array(0.1))
         stock.apply([keras.ops.array(gradient)], [theirs])
     np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-5)
+
+
+def test_muon_evens_out_singular_values():
+    kernel = (np.random.default_rng(0).normal(size=(3, 3, 4, 8)) * np.geomspace(1, 30, 8)).astype("float32")
+    update = orthogonalised(kernel).numpy()
+    values = np.linalg.svd(update.reshape(36, 8), compute_uv=False) / (0.2 * 6)
+    assert 0.6 < values.min() < values.max() < 1.25 and (update * kernel).sum() > 0
 
 
 def test_an_overflow_skips_the_step_and_lowers_the_loss_scale():
