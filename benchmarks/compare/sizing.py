@@ -10,6 +10,7 @@ from benchmarks.compare.experiment import Experiment, Outcome
 
 WIDTHS = (0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 1.0, 1.25, 1.5, 2.0)
 TIMING_SLACK = 1.3  # a first timing or memory reading may be off by this much
+SIZE_SLACK = 1.15  # a trained model may get fewer int8 scales than its probe
 ROUNDS = 3
 
 
@@ -26,7 +27,9 @@ def fit_to_budget(
 
     def fits(probe: Outcome) -> bool:
         files = probe.files.values()
-        return any(budget.use(one) <= TIMING_SLACK and one["bytes"] <= (budget.bytes or math.inf) for one in files)
+        return any(
+            budget.use(one) <= TIMING_SLACK and one["bytes"] <= SIZE_SLACK * (budget.bytes or math.inf) for one in files
+        )
 
     def resized(probe: Outcome) -> list[Candidate]:
         """Costs grow with the square of the width at most."""
@@ -42,9 +45,9 @@ def fit_to_budget(
     for round_number in range(ROUNDS):
         probes = experiment.run(candidates, probe=True)
         fitting = [probe for probe in probes if not probe.failure and fits(probe)]
-        too_large = [probe for probe in probes if probe not in fitting]
+        too_large = [probe for probe in probes if not probe.failure and use(probe) > 1]
         kept += [probe.candidate for probe in fitting]
-        skipped += too_large
+        skipped += [probe for probe in probes if probe not in fitting]
         roomy = [probe for probe in fitting if use(probe) < 1 and resized(probe)] if round_number == 0 else []
         following = [one for probe in too_large + sorted(roomy, key=use)[-1:] for one in resized(probe)]
         candidates = [one for one in following if one.name not in tried]
