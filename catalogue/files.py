@@ -56,7 +56,9 @@ def locked(folder: Path) -> Iterator[None]:
 def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
     """Hold an output folder that is new, or that this very request began; `name` is the file that tells."""
     record = folder / name
-    if folder.is_file() or (not record.exists() and any(folder.glob("[!.]*"))):
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"{folder} is a file, or inside one. Give --out a new or empty folder.")
+    if not record.exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} already holds other files. Give --out a new or empty folder.")
     with locked(folder):
         wanted = json.loads(json.dumps(request))

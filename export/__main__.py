@@ -50,7 +50,7 @@ def command(
         cli.print_table(["Precision", "Size", "Gzipped", "Validation", "Test", "File"], rows)
         for line in [*rejections, *result["notes"]]:
             print(line)
-        if not request.compresses:  # which makes one file only
+        if len(result["artifacts"]) > 1:
             print(f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data.")
         print(f"Bundle: {result['bundle']}")
     if result["rejected"] and (request.precision or not result["artifacts"]):

@@ -21,6 +21,10 @@ from catalogue.task import Task
 UNBALANCED = 3  # the ratio of the largest class to the smallest from which classes are weighted
 STRAYS = 2  # a class of no more training samples is likely a typing error, and is not weighted up
 CALIBRATION_SAMPLES = 300
+HINTS = {  # for a table that was meant as something else
+    "recordings": "If its rows are sensor readings, add --time and --window.",
+    "nodes": "For a graph, name the folder with nodes.csv and edges.csv.",
+}
 
 
 @dataclass
@@ -82,9 +86,11 @@ class Dataset:
     def for_builder(self, builder: registry.Builder) -> Dataset:
         """This data as the builder takes it: models for tables get a graph's nodes without the edges."""
         if builder.name not in self.builders():
+            hints = [text for kind, text in HINTS.items() if kind in builder.takes and self.kind.name == "tables"]
+            hint = "".join(f" {text}" for text in hints)
             raise InputError(
                 f"{builder.name} can't take {self.kind.name}, which {self.name} holds. "
-                f"These can: {listed(self.builders(), 30)}."
+                f"These can: {listed(self.builders(), 30)}.{hint}"
             )
         return self if self.kind.name in builder.takes else self.without_edges()
 

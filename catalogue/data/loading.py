@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,6 +27,15 @@ def reader(accepts: Callable[[Path], bool]) -> Callable[[Reader], Reader]:
         return read
 
     return add
+
+
+def expect(encoder: Encoder | None, options: DataOptions, *formats: str) -> None:
+    """Refuse data that a trained model's encoder is not made for."""
+    if encoder and encoder["format"] not in formats:
+        raise InputError(
+            f"The model takes {encoder['format']}, but {options.data} is read as {' or '.join(formats)}. "
+            "Give the kind of data, and the options, that it was trained with."
+        )
 
 
 def load(data: Dataset | DataOptions | Path | str | None = None, encoder: Encoder | None = None) -> Dataset:
@@ -57,7 +67,8 @@ def read_quietly(options: DataOptions, encoder: Encoder | None = None) -> Datase
         dataset = named.SETS[name.lower()](options, encoder)
         return replace(dataset, name=name.lower(), source=options)
     if not name or not path.exists():
-        raise InputError(f"{name!r} is neither a path nor a built-in data set. {suggest(name, named.SETS)}")
+        nearby = [*named.SETS, *(other.name for other in path.parent.glob(f"{glob.escape(path.name[:2])}*"))]
+        raise InputError(f"{name!r} is neither a path nor a built-in data set. {suggest(path.name, nearby)}")
     read = next((read for accepts, read in _readers if accepts(path)), None)
     if read is None:
         raise InputError(

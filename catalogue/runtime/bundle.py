@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,8 @@ def main(folder: Path) -> int:
     parser.add_argument("--self-test", action="store_true", help="check the files against their expected outputs")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into head
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if not arguments.inputs and not arguments.self_test:
         parser.error("give an INPUT, or --self-test")

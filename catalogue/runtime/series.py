@@ -72,6 +72,10 @@ def read_ts(path: Path) -> tuple[list[list[np.ndarray]], list[str]]:
 
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
     shape = tuple(encoder["shape"])
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a .ts, .npy or .npz file.")
     x = read_inputs(path) if is_array_file(path) else stack(read_ts(path)[0], shape[0])
+    if not is_array_file(path) and x.shape[-1] != shape[-1]:
+        raise InputError(f"The model takes {shape[-1]} channels, but {path} has {x.shape[-1]}. Use matching series.")
     x = standardise(encoder, as_batch(x, shape, path))
     return Rows(x=x, labels=unlabelled(len(x))), [f"{path}[{index}]" for index in range(len(x))]

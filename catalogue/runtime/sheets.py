@@ -33,7 +33,9 @@ def key(name: object) -> str:
 
 def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     if key(name) not in table:
-        raise InputError(f"{table.attrs['path']} has no column {name!r} {purpose}. {suggest(name, table.columns)}")
+        raise InputError(
+            f"{table.attrs['path']} has no column {name!r} {purpose}. {suggest(name, table.columns)} Or add it."
+        )
     return table[key(name)]
 
 

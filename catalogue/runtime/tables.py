@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ Column = dict[str, Any]  # name, type (number, date or category) and what was fi
 DAY = 86_400
 CYCLES = (365.2425 * DAY, 7 * DAY, DAY)
 LIMIT = 6.0  # standard deviations; one wild value would otherwise use up the int8 input range
+FAR = 5.0  # standard deviations, as from a wrong unit
 
 
 def raw_values(table: pd.DataFrame, column: Column) -> np.ndarray:
@@ -49,4 +51,10 @@ def text_columns(encoder: Encoder) -> list[str]:
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
     table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"])
     names = [f"{path} row {row}" for row in table.index]
+    for column in encoder["columns"]:
+        values = encode_column(table, column)
+        strange = ~values.any(1) if column["type"] == "category" else np.abs(values[:, 0]) >= FAR
+        if strange.any():
+            where = f"{path}, row {table.index[strange.argmax()]} ({strange.sum()} in all)"
+            print(f"Note: {where}: column {column['name']!r} is unlike the training data.", file=sys.stderr)
     return Rows(x=encode(encoder, table), labels=unlabelled(len(table))), names

@@ -29,10 +29,12 @@ def _fit(run: Run) -> Finding | None:
     train, val = (balanced_accuracy(*pair) for pair in parts.values())
     noise = math.sqrt(train * (1 - train) / len(parts["calibration"][1]) + val * (1 - val) / len(parts["val"][1]))
     evidence = f"Balanced accuracy is {train:.1%} on training samples and {val:.1%} on validation samples."
-    if train - val > max(0.03, 2 * noise):
-        return Finding("Overfitting", evidence, "Try more data, a higher --augment, more dropout or a smaller model.")
+    augmented = run.record["data"]["kind"] in ("images", "recordings")
+    regularise = "a higher --augment, more dropout" if augmented else "more dropout"
+    if train - val > max(0.05, 2 * noise):
+        return Finding("Overfitting", evidence, f"Try more data, {regularise} or a smaller model.")
     if train < 0.85:
-        return Finding("Underfitting", evidence, "Try a wider model, more --epochs, or less dropout and --augment.")
+        return Finding("Underfitting", evidence, "Try a wider model, more --epochs, or less dropout.")
     return None
 
 

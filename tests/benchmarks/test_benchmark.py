@@ -49,6 +49,11 @@ def test_other_data_is_encoded_and_labelled_as_in_training(digits_export, tmp_pa
     assert benchmark(digits_export["artifacts"][0]["path"], data=tmp_path / "two.npz")["results"][0]["accuracy"] > 0.9
 
 
+def test_data_of_another_kind_is_refused(digits_export):
+    with pytest.raises(InputError, match="takes images, but social is read as nodes"):
+        benchmark(digits_export["artifacts"][0]["path"], data="social")
+
+
 def test_what_is_no_model_is_refused(digits_run, tmp_path):
     (tmp_path / "junk.tflite").write_bytes(b"junk" * 100)
     bare = shutil.copytree(digits_run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("bundle*"))

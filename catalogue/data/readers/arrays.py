@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from catalogue.data.dataset import Dataset
 from catalogue.data.images import IMAGES
 from catalogue.data.labels import index_labels
-from catalogue.data.loading import reader
+from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.recordings import RECORDINGS
 from catalogue.data.scaling import fit_scaling
@@ -33,6 +33,7 @@ def from_arrays(x: ArrayLike, y: ArrayLike, *, name: str = "arrays", **held_out:
 
 def assemble(arrays: Arrays, options: DataOptions, encoder: Encoder | None, series: bool = False) -> Dataset:
     """`series` says that three axes mean recordings, whatever they look like."""
+    expect(encoder, options, "series", "images")
     where = str(options.data)
     x, y, given = _concatenate(arrays, where)
     labels, classes = index_labels(y, f"{where}: y")

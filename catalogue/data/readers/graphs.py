@@ -9,7 +9,7 @@ import numpy as np
 from catalogue.data.dataset import Dataset
 from catalogue.data.graphs import GRAPHS, NODES, fit_features
 from catalogue.data.labels import index_labels
-from catalogue.data.loading import reader
+from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
 from catalogue.data.scaling import fit_scaling
@@ -21,6 +21,7 @@ from catalogue.runtime.samples import Encoder, Nodes
 
 @reader(lambda path: bool(nodes.find(path, "nodes") or nodes.find(path, "edges")))
 def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+    expect(encoder, options, "nodes")
     options.allow("a graph", "label", "ignore", "group")
     roles = Roles(nodes.read_table(folder, "nodes", ["id", *Roles.text(options)]), options, reserved=["id"])
     table, notes = roles.table, roles.notes
@@ -46,6 +47,7 @@ def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> D
 
 @reader(lambda path: bool(graphs.find(path, "a") or graphs.find(path, "graph_indicator")))
 def read_tu(folder: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+    expect(encoder, options, "graphs")
     options.allow("graphs in the TU format")
     collection = graphs.read(folder)
     values = graphs.read_part(folder, "graph_labels", collection.graph[-1] + 1, whole=False)[:, 0]

@@ -12,7 +12,7 @@ import numpy as np
 from catalogue.data.dataset import Dataset
 from catalogue.data.images import IMAGES
 from catalogue.data.labels import index_labels
-from catalogue.data.loading import reader
+from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.pixel_cache import decoded
 from catalogue.data.splits import SPELLINGS, duplicates, split
@@ -34,6 +34,7 @@ def _folders(path: Path) -> list[Path]:
 def read_photos(root: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
     notes: list[str] = []
     paths, names, parts = _survey(root, notes)
+    expect(encoder, options, "images")
     options.allow("images", "image_size")
     index_labels(names, f"The folder {root}", named=True)  # fail before the long work
     shape = encoder["shape"] if encoder else _shape(paths, options.image_size)

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data.dataset import Dataset
+from catalogue.data.labels import natural
+from catalogue.data.loading import expect
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
 from catalogue.data.recordings import RECORDINGS
@@ -25,6 +27,7 @@ BLOCKS = 10  # stretches of time that a class is cut into when it has too few re
 
 
 def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+    expect(encoder, options, "recordings")
     options.allow("recordings", "label", "ignore", "group", "time", "window", "recording", "max_gap")
     window = encoder["shape"][0] if encoder else int(options.window or 0)
     names = {"label": options.label or "label", "time": options.time, "group": options.group}
@@ -63,6 +66,11 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
     parts = split(
         labels[starts], roles.classes, options, notes, groups=units, copies=copies, given=given, trained=bool(encoder)
     )
+
+    if options.group:
+        for part in ("val", "test"):
+            held = table[layout["group"]].iloc[starts[parts[part]]].unique()
+            notes.append(f"The {part} part has {layout['group']} {listed(sorted(held, key=natural), 12)}.")
 
     in_train = np.zeros(len(table), bool)
     in_train[starts[parts["train"], None] + np.arange(window)] = True

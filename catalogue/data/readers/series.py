@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from catalogue.data.dataset import Dataset
-from catalogue.data.loading import reader
+from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import assemble
 from catalogue.runtime.errors import InputError, listed
@@ -32,6 +32,7 @@ def _files(path: Path) -> list[Path]:
 
 @reader(lambda path: bool(_files(path)))
 def read_series(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+    expect(encoder, options, "series")
     files = _files(path)
     parts = {"test" if file.stem.lower().endswith("_test") and len(files) > 1 else "train": file for file in files}
     if len(parts) < len(files):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data.dataset import Dataset
-from catalogue.data.loading import reader
+from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
 from catalogue.data.readers.recordings import read_recordings
@@ -23,6 +23,7 @@ from catalogue.runtime.samples import Encoder, Rows
 def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
     if options.time:
         return read_recordings(path, options, encoder)
+    expect(encoder, options, "tables")
     options.allow("a table", "label", "ignore", "group")
     known = encoder or {"columns": [], "decimal_comma": None}
     table = sheets.read(path, Roles.text(options) + tables.text_columns(known), known["decimal_comma"])

@@ -133,7 +133,7 @@ def test_copies_stay_on_one_side(tmp_path):
     assert not set(dataset.splits["train"] % 240) & set(dataset.splits["test"] % 240)
 
 
-def test_raw_rows_may_come_in_any_order_with_unseen_categories(tmp_path):
+def test_raw_rows_may_come_in_any_order_with_unseen_categories(tmp_path, capsys):
     table = make_table()
     dataset = read(tmp_path / "a.csv", table)
     table.head(2).drop(columns="plan").iloc[:, ::-1].assign(town=[table["town"][0], "Quito"]).to_csv(
@@ -142,6 +142,7 @@ def test_raw_rows_may_come_in_any_order_with_unseen_categories(tmp_path):
     x, known = load_raw(dataset.encoder, tmp_path / "new.csv")[0].arrays["x"], dataset.samples.arrays["x"]
     np.testing.assert_array_equal(x[0], known[0])
     assert np.count_nonzero(x[1] != known[1]) == 1 and not x[1, 2:5].any()
+    assert "row 3 (1 in all): column 'town' is unlike" in capsys.readouterr().err
 
 
 def test_a_model_for_another_kind_lists_those_that_fit(tmp_path):
