@@ -33,9 +33,8 @@ def key(name: object) -> str:
 
 def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     if key(name) not in table:
-        raise InputError(
-            f"{table.attrs['path']} has no column {name!r} {purpose}. {suggest(name, table.columns)} Or add it."
-        )
+        remedy = f"{suggest(name, table.columns)} Or add it."
+        raise InputError(f"{table.attrs['path']} has no column {name!r} {purpose}. {remedy}")
     return table[key(name)]
 
 
