@@ -45,6 +45,8 @@ def _zero_states(model: Any, graph: Any) -> None:
         if op_name(model, operator) == "UNIDIRECTIONAL_SEQUENCE_LSTM":
             states = [index for index in operator.inputs if index >= 0 and graph.tensors[index].isVariable]
             operators += [_write_zeros(model, graph, state) for state in states]
+            if graph.tensors[operator.inputs[0]].type == schema.TensorType.FLOAT32:
+                operator.builtinOptions.cellClip = 0.0  # the converter clips the cell at 10, which Keras does not
         operators.append(operator)
     graph.operators = operators
 

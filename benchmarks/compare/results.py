@@ -25,7 +25,7 @@ from benchmarks.report.profile import Profile
 from catalogue.files import atomic, write_json
 from catalogue.messages import note, percent
 from catalogue.run import Run
-from export import export
+from export import bundle, export
 
 PATH_KEYS = ("report", "path", "bundle", "runs")
 
@@ -67,6 +67,12 @@ def produce(
         "budget": asdict(budget),
         "accuracy_goal": goal,
         "results": rows,
+        "rejected": [
+            {"name": one.candidate.name, **rejection}
+            for one in outcomes
+            if not one.failure
+            for rejection in bundle.result(one.bundle())["rejected"]
+        ],
         "yardsticks": [{"name": name, **choice.summary(scores)} for name, scores in simple.items()],
         "comparisons": choice.verdicts(winner, rivals) if winner else [],
         "recommended": _ship(winner, why, experiment, builders) if winner and why else None,

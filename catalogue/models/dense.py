@@ -14,9 +14,9 @@ from catalogue.training.recipes import Tuning
 FLAT = ("images", "tables", "recordings")
 
 
-def tuned(images: Tuning) -> dict[str, Tuning]:
+def tuned(images: Tuning, table_lr: float | None = None) -> dict[str, Tuning]:
     rows = Tuning(epochs=10, min_steps=600, lr=images.lr)
-    return {"images": images, "tables": rows, "recordings": replace(rows, augment=1)}
+    return {"images": images, "tables": replace(rows, lr=table_lr or rows.lr), "recordings": replace(rows, augment=1)}
 
 
 def dense(
@@ -27,7 +27,8 @@ def dense(
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
 
 
-@register(takes=FLAT, tuned=tuned(Tuning(epochs=6, lr=0.01, label_smoothing=0)))
+# With few inputs and no hidden layer, each weight has far to go.
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=6, lr=0.01, label_smoothing=0), table_lr=0.08))
 def logistic(task: Task, l2: float = 0.0, initializer: str = "glorot_uniform") -> keras.Model:
     """Logistic regression: the baseline that every network must beat."""
     return dense(task, (), 0.0, False, l2, initializer)

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from catalogue.backend import keras
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model, dequantize, quantize
+from catalogue.runtime.samples import Rows
 from catalogue.train import train
-from export import anatomy, checks, conversion, export
+from export import anatomy, checks, conversion, export, lowering, worker
+from export.request import Request
 from tests.support import command, json_command
 
 
@@ -45,6 +48,16 @@ def test_an_lstm_is_fused_and_has_no_memory(digits, tmp_path):
         assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in ops and "WHILE" not in ops
         outputs = Model(one["path"]).predict(run.samples("test").take(np.array([0, 50, 0])))
         np.testing.assert_array_equal(outputs[0], outputs[2])
+
+
+def test_a_fused_lstm_counts_past_ten(digits_run, tmp_path):
+    inputs, lstm = keras.Input((65, 1)), keras.layers.LSTM(2)
+    model = keras.Model(inputs, lstm(inputs))
+    lstm.set_weights([np.repeat([[0, 0, 9, 0]], 2, 1), np.zeros((2, 8)), np.repeat([9, 9, 0, 9], 2)])
+    lowering.save(lowering.lower(model), tmp_path / "saved")
+    (tmp_path / "a.tflite").write_bytes(worker.convert(tmp_path / "saved", "float32", digits_run, Request()))
+    up_then_down = np.repeat([1.0, -1.0], [40, 25]).reshape(1, 65, 1)
+    np.testing.assert_allclose(Model(tmp_path / "a.tflite").predict(Rows(x=up_then_down)), 1, atol=1e-3)
 
 
 def test_a_mixed_precision_model_exports_with_parity(digits, tmp_path):

@@ -1,4 +1,5 @@
 import errno
+import functools
 import json
 import os
 import shutil
@@ -44,7 +45,9 @@ def test_the_bare_command_falls_back_to_digits_and_repeats_its_result(tmp_path):
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(stop, tmp_path):
     call = ["catalogue.train", "cnn_nano", "--data", "digits", "--epochs", "40", "--set", "dropout=0.1", "--out"]
     environment = {**os.environ, "PYTHONPATH": str(PROJECT)}
-    with subprocess.Popen([sys.executable, "-m", *call, tmp_path / "stopped"], env=environment) as process:
+    interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    arguments = [sys.executable, "-m", *call, tmp_path / "stopped"]
+    with subprocess.Popen(arguments, env=environment, preexec_fn=interruptible) as process:
         while not (tmp_path / "stopped/checkpoint.npz").exists() and process.poll() is None:
             time.sleep(0.01)
         time.sleep(0.1)
