@@ -37,8 +37,9 @@ def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
 
 def convert(saved_model: Path, precision: str, run: Run, request: Request) -> bytes:
     """In a small int8 file, a scale for each channel is a tenth of the bytes. One a layer may do as well."""
-    content = _convert(saved_model, precision, run, request, stages.shares_scales(run, request))
-    if precision != "int8" or len(content) > SMALL_FILE or run.record["parts"]["val"] < ENOUGH_SAMPLES:
+    shared = stages.shares_scales(run, request)
+    content = _convert(saved_model, precision, run, request, shared)
+    if shared or precision != "int8" or len(content) > SMALL_FILE or run.record["parts"]["val"] < ENOUGH_SAMPLES:
         return content
     smaller, val, hits = _convert(saved_model, precision, run, request, True), run.samples("val"), []
     for candidate in (content, smaller):
