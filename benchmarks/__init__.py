@@ -1,5 +1,5 @@
 """Measuring `.tflite` files where they will run, and choosing among them."""
 
-from benchmarks.files import benchmark
+from benchmarks.measuring import benchmark
 
 __all__ = ["benchmark"]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from benchmarks.files import Unfinished, benchmark
+from benchmarks.measuring import Unfinished, benchmark
 from catalogue import cli
 from catalogue.data.options import DataOptions
 from catalogue.messages import number, percent, size

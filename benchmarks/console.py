@@ -1,6 +1,7 @@
 """The `edge-catalogue` script: the same commands under one name."""
 
 import importlib
+import importlib.metadata
 import sys
 
 from catalogue import cli
@@ -21,9 +22,12 @@ def main() -> None:
     name = {"benchmarks": "benchmark"}.get(name, name)
     if name in COMMANDS:
         cli.run(importlib.import_module(COMMANDS[name]).command, f"edge-catalogue {name}", arguments)
-    if name not in ("--help", "-h"):
+    if name == "--version":
+        print(importlib.metadata.version("edge-catalogue"))
+    elif name in ("--help", "-h"):
+        print("Usage: edge-catalogue COMMAND [--help]\n")
+        for name, module in COMMANDS.items():
+            print(f"  {name:<10} {importlib.import_module(module).command.__doc__.splitlines()[0]}")
+    else:
         print(f"Error: There is no command {name!r}. {suggest(name, COMMANDS)}", file=sys.stderr)
         sys.exit(2)
-    print("Usage: edge-catalogue COMMAND [--help]\n")
-    for name, module in COMMANDS.items():
-        print(f"  {name:<10} {importlib.import_module(module).command.__doc__.splitlines()[0]}")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from catalogue.messages import note
-from catalogue.run import checksum
 from catalogue.runtime.benchmark import FORMAT
-from catalogue.runtime.errors import InputError, reading
+from catalogue.runtime.records import checksum, stored
 
 NUMBER, MAYBE_NUMBER = int | float, int | float | None
 FIELDS: dict[str, Any] = {
@@ -26,10 +24,7 @@ FIELDS: dict[str, Any] = {
 
 def read(path: Path, known: Sequence[Path]) -> list[dict[str, Any]]:
     """The results in a file. Each `path` becomes that of the same model here: among `known`, or beside the file."""
-    with reading(path, "Is it what a bundle's benchmark.py wrote?"):
-        report = json.loads(path.read_text(encoding="utf-8-sig"))
-        if report["format"] > FORMAT:
-            raise InputError(f"{path} was made by a newer edge-catalogue. Upgrade to open it.")
+    with stored(path, FORMAT, "Is it what a bundle's benchmark.py wrote?") as report:
         if not report.get("results"):
             raise ValueError("it has no results")
         results = [_checked(result) for result in report["results"]]

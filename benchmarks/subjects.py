@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,9 +12,9 @@ import numpy as np
 
 from benchmarks.devices import Job
 from catalogue.data.options import DataOptions
-from catalogue.files import read_json
 from catalogue.messages import note
 from catalogue.run import Run
+from catalogue.runtime.bundle import Bundle
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
@@ -65,7 +66,7 @@ def _files(path: Path) -> list[Path]:
 
 def _subject(file: Path, own: tuple[Samples, str] | None, plain_data: Callable[[], Dataset] | None) -> Subject:
     if own and (file.name.startswith("model-") or plain_data is None):
-        return Subject(Job(file, own[0], read_json(file.with_name("bundle.json"))["encoder"]), own[1])
+        return Subject(Job(file, own[0], Bundle(file.parent).manifest["encoder"]), own[1])
     model = Model(file)
     if plain_data is None:
         note(f"{file} comes without samples, so it is timed on noise. For its accuracy, add --data.")
@@ -77,7 +78,7 @@ def _bundle_samples(folder: Path, options: DataOptions) -> tuple[Samples, str] |
     """Test samples for the files of one of our bundles, encoded as they expect."""
     if not (folder / "bundle.json").exists():
         return None
-    manifest = read_json(folder / "bundle.json")
+    manifest = Bundle(folder).manifest
     run = Run.open(folder.resolve().parent) if bundle.predictions_path(folder.resolve()).exists() else None
     if options.data and not (run and _is_own_data(run, options)):
         return _encoded_for(manifest, options)
@@ -97,8 +98,12 @@ def _is_own_data(run: Run, options: DataOptions) -> bool:
 
 
 def _encoded_for(manifest: dict[str, Any], options: DataOptions) -> tuple[Samples, str]:
-    from catalogue.data.loading import load
+    from catalogue.data.loading import load, name_of
 
+    own_split = {key: value for key, value in manifest.get("split", {}).items() if value and not getattr(options, key)}
+    if own_split and name_of(Path(str(options.data))) == manifest["dataset"]:
+        note(f"The model was trained on {manifest['dataset']}, so that is split as it was then: {own_split}.")
+        options = replace(options, **own_split)
     dataset = load(options, manifest["encoder"])
     dataset = dataset.without_edges() if manifest["encoder"].get("edges") is False else dataset
     known = {name.casefold(): index for index, name in enumerate(manifest["classes"])}

@@ -13,8 +13,9 @@ from typing import Annotated, Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from catalogue.backend import collect_less_garbage
 from catalogue.data.options import DataOptions
-from catalogue.runtime.errors import InputError, WorkError
+from catalogue.runtime.errors import InputError, WorkError, explained
 
 Data = Annotated[DataOptions, Parameter(name="*", group="Data")]
 
@@ -46,16 +47,13 @@ def run(command: Callable[..., None], name: str, arguments: Sequence[str] | None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be beyond the terminal
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs, as after Ctrl-C
+    collect_less_garbage()
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         _fail(f"{error} See {name} --help.", 2)
-    except WorkError as error:
-        _fail(str(error), error.status)
-    except OSError as error:
-        _fail(f"{error}. Finished results are kept: mend the cause and repeat the command.", 1)
-    except MemoryError:
-        _fail("Out of memory. Use less data, a smaller --image-size or a smaller --batch-size.", 1)
+    except (WorkError, OSError, MemoryError) as error:
+        _fail(str(explained(error)), explained(error).status)
     except KeyboardInterrupt:
         _fail("Interrupted. The same command goes on from here.", 130)
     sys.exit(0)

@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 
 from catalogue.runtime.errors import InputError, WorkError, reading
 
+LOCK = ".lock"
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -36,12 +38,12 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     """Hold a folder for writing, and clear away the drafts of a command that was killed."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / LOCK)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(blocking=wait)
     except Timeout:
         raise WorkError(f"Another command is working in {folder}. Wait for it, or use another folder.") from None
     try:

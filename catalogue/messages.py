@@ -21,7 +21,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
     with tqdm(desc=title, total=total, initial=done, bar_format=layout, disable=None, leave=False) as bar:
         start = logged = time.monotonic()
 
-        def update(count: int, status: str = "") -> None:
+        def update(count: float, status: str = "") -> None:
             nonlocal logged
             if not bar.disable:
                 bar.set_postfix_str(status, refresh=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +11,13 @@ import numpy as np
 
 from catalogue.backend import keras
 from catalogue.files import atomic, read_json, write_json
-from catalogue.runtime.errors import InputError, reading
+from catalogue.runtime.errors import InputError
+from catalogue.runtime.records import checksum, stored, verified
 from catalogue.runtime.samples import Samples
 
 FORMAT = 1
-PARTS = ("calibration", "val", "test")
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+STORED_PARTS = ("calibration", "val", "test")
+SECTIONS = {"settings", "result", "data", "parts", "plan", "training", "layers", "versions"}  # of run.json
 
 
 @dataclass(frozen=True)
@@ -38,20 +34,19 @@ class Run:
             if (folder / "settings.json").is_file():
                 raise InputError(f"Training in {folder} has not finished. Repeat its command to go on.")
             raise InputError(f"{folder} is not a run folder. Make one with: python -m catalogue.train MODEL")
-        record = read_json(folder / "run.json")
-        with reading(folder / "run.json", "It is damaged: train again into a new folder."):
-            if record["format"] > FORMAT:
-                raise InputError(f"{folder} was made by a newer edge-catalogue. Upgrade to open it.")
+        remedy = "Restore it, or train into a new folder."
+        with stored(folder / "run.json", FORMAT, remedy) as record:
+            if missing := SECTIONS - record.keys():
+                raise ValueError(f"it lacks {', '.join(sorted(missing))}")
             for name, expected in record["checksums"].items():
-                if not (folder / name).is_file() or checksum(folder / name) != expected:
-                    raise InputError(f"{folder / name} is missing or damaged. Restore it, or train into a new folder.")
+                verified(folder / name, expected, remedy)
         return cls(folder, record)
 
     @classmethod
     def write(
         cls, folder: Path, record: dict[str, Any], model: keras.Model, samples: Samples, outputs: np.ndarray
     ) -> Run:
-        """`samples` and the model's `outputs` for them hold the PARTS in order, as counted in record["parts"]."""
+        """`samples` and the model's `outputs` for them hold the STORED_PARTS in order, counted in record["parts"]."""
         writers = {
             "model.keras": model.save,
             "samples.npz": samples.save,
@@ -84,10 +79,14 @@ class Run:
         epochs, seconds = np.diff(marks, axis=0).T
         return float(np.median(seconds / epochs))
 
-    def _rows(self, part: str) -> np.ndarray:
-        counts = [self.record["parts"][name] for name in PARTS]
-        start = sum(counts[: PARTS.index(part)])
-        return np.arange(start, start + self.record["parts"][part])
+    @property
+    def train_counts(self) -> np.ndarray:
+        """The training samples of each class."""
+        return np.array(self.record["data"]["train_counts"])
+
+    def _rows(self, part: str) -> slice:
+        start = sum(self.record["parts"][name] for name in STORED_PARTS[: STORED_PARTS.index(part)])
+        return slice(start, start + self.record["parts"][part])
 
     @cached_property
     def _samples(self) -> Samples:
@@ -96,6 +95,11 @@ class Run:
     def samples(self, part: str) -> Samples:
         """The encoded "calibration" (drawn from training), "val" or "test" samples."""
         return self._samples.take(self._rows(part))
+
+    def labels(self, part: str) -> np.ndarray:
+        """Their class indices, without loading the samples."""
+        with np.load(self.folder / "samples.npz", allow_pickle=False) as file:
+            return file["labels"][self._rows(part)]
 
     def probabilities(self, part: str) -> np.ndarray:
         """What the Keras model gives for those samples."""

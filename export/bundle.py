@@ -10,12 +10,13 @@ import jinja2
 import numpy as np
 
 from catalogue import messages, runtime
-from catalogue.files import read_json, write_json
-from catalogue.run import Run, checksum
+from catalogue.files import atomic, write_json
+from catalogue.run import Run
 from catalogue.runtime.bundle import FORMAT
-from catalogue.runtime.errors import InputError, reading
+from catalogue.runtime.errors import reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
+from catalogue.runtime.records import checksum, stored, verified
 from export import firmware
 from export.checks import Artifact
 from export.request import Request
@@ -25,6 +26,7 @@ SCRIPTS = {
     "predict.py": {"module": "bundle", "purpose": "Classify raw files with the model in this folder"},
     "benchmark.py": {"module": "benchmark", "purpose": "Measure the files in this folder on this machine"},
 }
+SPLIT_OPTIONS = ("fold", "group", "recording", "ignore", "max_gap")  # they decide which samples test
 SHEETS = ["pandas>=2.2", "openpyxl  # only for .xlsx files", "pyarrow  # only for .parquet files"]
 READERS = {"images": ["pillow>=10.1"], "tables": SHEETS, "recordings": SHEETS, "nodes": SHEETS}
 LITERT = [
@@ -79,7 +81,8 @@ def write(
             for one in artifacts
         ],
         "rejected": rejected,
-        "notes": notes,
+        "notes": list(dict.fromkeys(notes)),
+        "split": {key: value for key, value in (data["source"] or {}).items() if key in SPLIT_OPTIONS},
         "versions": run.record["versions"],
     }
     write_json(folder / "bundle.json", manifest)
@@ -99,17 +102,24 @@ def write(
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
     # Kept beside the bundle, not in it: these say something about each of the user's samples.
-    predictions: dict[str, Any] = {
+    arrays: dict[str, Any] = {
         f"{one.figures['precision']}/{part}": classes.astype(np.int16)
         for one in artifacts
         for part, classes in one.predictions.items()
     }
-    np.savez_compressed(predictions_path(run.folder / request.folder_name), **predictions)
+    with atomic(predictions_path(run.folder / request.folder_name)) as draft:
+        np.savez_compressed(draft, **arrays)
 
 
 def predictions_path(bundle: Path) -> Path:
-    """The class that each of a bundle's files gave each validation and test sample."""
     return bundle.with_name(f"{bundle.name}.predictions.npz")
+
+
+def predictions(bundle: Path) -> dict[str, np.ndarray]:
+    """The class that each of a bundle's files gave each sample, under names such as "int8/val"."""
+    path = predictions_path(bundle)
+    with reading(path, f"Delete {bundle} and export again."), np.load(path, allow_pickle=False) as file:
+        return dict(file)
 
 
 def _markdown_literal(text: str) -> str:
@@ -118,15 +128,11 @@ def _markdown_literal(text: str) -> str:
 
 def result(folder: Path) -> dict[str, Any]:
     """What `export --json` prints of a bundle, once its files have proved whole."""
-    manifest = read_json(folder / "bundle.json")
-    with reading(folder / "bundle.json", "Delete the bundle and export again."):
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{folder} was made by a newer edge-catalogue. Upgrade to open it.")
+    remedy = f"Delete {folder} and export again."
+    with stored(folder / "bundle.json", FORMAT, remedy) as manifest:
         artifacts = []
         for artifact in manifest["artifacts"]:
-            path = folder / Path(artifact["file"]).name
-            if not path.is_file() or checksum(path) != artifact["sha256"]:
-                raise InputError(f"{path} is missing or damaged. Delete {folder} and export again.")
+            path = verified(folder / Path(artifact["file"]).name, artifact["sha256"], remedy)
             figures = {key: value for key, value in artifact.items() if key not in ("file", "sha256", "self_test")}
             artifacts.append({**figures, "path": str(path)})
         keys = ("model", "dataset", "target", "keras", "rejected", "recommended", "notes")

@@ -11,7 +11,7 @@ import numpy as np
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import Model, predict
-from catalogue.runtime.scores import accuracy, balanced_accuracy
+from catalogue.runtime.scores import accuracy, balanced_accuracy, class_weights
 from export import micro
 from export.anatomy import describe
 from export.request import Request
@@ -83,17 +83,17 @@ def lost_accuracy(
     return None
 
 
-def within_noise(reference_hits: np.ndarray, hits: np.ndarray) -> bool:
-    """Whether the paired loss is at most one standard error."""
-    lost = reference_hits.astype(int) - hits
-    return bool(lost.sum() <= np.sqrt(np.count_nonzero(lost)))
+def within_noise(reference_hits: np.ndarray, hits: np.ndarray, run: Run) -> bool:
+    """Whether the paired loss on validation data is at most one standard error. Rare classes count as in training."""
+    lost = (reference_hits.astype(int) - hits) * class_weights(run.train_counts)[run.labels("val")]
+    return bool(lost.sum() <= np.linalg.norm(lost))
 
 
 def recommend(artifacts: list[Artifact], run: Run) -> str:
     """The smallest file that is within noise of float32, or else the best."""
-    labels = run.samples("val").labels
+    labels = run.labels("val")
     reference = run.probabilities("val").argmax(1) == labels
 
-    close = [one for one in artifacts if within_noise(reference, one.predictions["val"] == labels)]
+    close = [one for one in artifacts if within_noise(reference, one.predictions["val"] == labels, run)]
     close = close or [max(artifacts, key=lambda one: one.figures["val_accuracy"])]
     return min(close, key=lambda one: one.figures["bytes"]).figures["precision"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,39 +43,38 @@ def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **opti
 
 def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> dict[str, Any]:
     from catalogue.files import atomic
+    from catalogue.isolation import Stopped
     from catalogue.runtime.errors import WorkError
     from export import bundle, checks, micro
     from export.conversion import convert
 
     if request.target == "micro":
         micro.require()
+    passed, reasons, notes = {}, {}, list[str]()
+    note(f"Converting to {', '.join(request.precisions)}.")
     try:
         with atomic(folder) as draft:
             draft.mkdir()
-            failures, notes = convert(run, request, builders, draft)
-            accepted, rejected = [], []
-            for precision in request.precisions:
-                path = draft / bundle.file_name(precision)
-                try:
-                    if precision in failures:
-                        raise WorkError(failures[precision])
-                    note(f"Checking {precision}.")
-                    accepted.append(checks.check(path, precision, run, request))
-                except WorkError as error:
-                    path.unlink(missing_ok=True)
-                    reason = request.advised(precision, str(error).replace(str(path), "the file"))
-                    rejected.append({"precision": precision, "reason": reason})
+            with closing(convert(run, request, builders, draft, notes)) as conversions:
+                for precision, failure in conversions:
+                    path = draft / bundle.file_name(precision)
+                    try:
+                        if failure:
+                            raise WorkError(failure)
+                        note(f"Checking {precision}.")
+                        passed[precision] = checks.check(path, precision, run, request)
+                    except Stopped:
+                        raise
+                    except WorkError as error:
+                        path.unlink(missing_ok=True)
+                        reasons[precision] = request.advised(precision, str(error).replace(str(path), "the file"))
+            accepted = [passed[one] for one in request.precisions if one in passed]
+            rejected = [{"precision": one, "reason": reasons[one]} for one in request.precisions if one in reasons]
             if not accepted:
-                raise _NothingAccepted(rejected)
+                raise _NothingAccepted
             bundle.write(draft, run, request, accepted, rejected, checks.recommend(accepted, run), notes)
-    except _NothingAccepted as nothing:
-        return {
-            "bundle": None,
-            "artifacts": [],
-            "rejected": nothing.args[0],
-            "recommended": None,
-            "notes": [],
-        }
+    except _NothingAccepted:
+        return {"bundle": None, "artifacts": [], "rejected": rejected, "recommended": None, "notes": []}
     return bundle.result(folder)
 
 

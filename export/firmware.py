@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from catalogue.runtime import preprocessing, series, tables
+from catalogue.runtime import nodes, preprocessing, series, tables
 from catalogue.runtime.bundle import SELF_TEST_TOLERANCE
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Encoder, Rows
@@ -115,7 +115,7 @@ def _known_answers(encoder: Encoder, path: Path, shape: list[int]) -> tuple[np.n
             raw = x = (128 * np.abs(noise)).clip(0, 255).astype(np.uint8)
         else:
             raw = preprocessing.made_up_readings(encoder, noise)
-            x = series.standardise(encoder, raw)
+            x = (nodes.encode_features if encoder["format"] == "nodes" else series.standardise)(encoder, raw)
     answers = micro.run(path, Rows(x=x)).probabilities[0]
     # Answers far apart, so that no constant passes; the first is a doubtful one, which any wrong scaling moves.
     chosen = [int(answers.max(1).argmin())]

@@ -80,5 +80,9 @@ def save(model: Any, folder: Path) -> None:
     module = tf.Module()
     module.used = list(function.variables)
     draft = folder.with_suffix(".draft")
-    tf.saved_model.save(module, str(draft), signatures=function)
+    try:
+        tf.saved_model.save(module, str(draft), signatures=function)
+    except tf.errors.OpError as error:  # TensorFlow's own form of a failed write
+        cause = error.message.rpartition("; ")[2].partition(" [")[0]
+        raise OSError(f"Can't write the converter's files: {cause}") from error
     draft.rename(folder)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from catalogue.isolation import Stopped
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import CORES, Model, dequantize, quantize
 from catalogue.runtime.samples import Samples
@@ -101,6 +102,8 @@ def _explain(status: int, log: str) -> WorkError:
     if status == -signal.SIGALRM:
         return Refused(f"a call to TFLite Micro took over {micro_worker.CALL_SECONDS} s.")
     if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
-        return WorkError(f"TFLite Micro was stopped from outside ({signal.strsignal(-status)}).")
-    last = signal.strsignal(-status) if status < 0 else log.strip().rpartition("\n")[2][:300]
+        return Stopped(f"TFLite Micro was stopped from outside ({signal.strsignal(-status)}).")
+    last = str(signal.strsignal(-status)) if status < 0 else log.strip().rpartition("\n")[2][:300]
+    if last.startswith(("OSError", "MemoryError")):
+        return Stopped(f"TFLite Micro could not finish ({last}).")
     return Refused(f"TFLite Micro crashed on it ({last}).")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal, get_args
 
 from catalogue.runtime.errors import InputError, suggest
@@ -88,3 +88,7 @@ class Request:
             if value != option.default:
                 parts.append(value if isinstance(value, str) else name if value is True else f"{name}{value:g}")
         return "-".join(parts)
+
+    def differs_only_in_precisions(self, folder_name: str) -> bool:
+        words = [word for word in folder_name.split("-") if word not in PRECISIONS]
+        return "-".join(words) == replace(self, precision=()).folder_name

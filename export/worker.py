@@ -1,12 +1,9 @@
-"""The child process that converts. It reports in lines of JSON on its standard output."""
+"""The conversion itself, which runs in a child process."""
 
 from __future__ import annotations
 
-import json
-import os
 import re
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +11,8 @@ import numpy as np
 
 from catalogue import registry
 from catalogue.backend import tf
+from catalogue.isolation import Report
 from catalogue.run import Run
-from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import predict
 from export import flatbuffer
 from export.bundle import file_name
@@ -45,7 +42,7 @@ def convert(saved_model: Path, precision: str, run: Run, request: Request) -> by
     for candidate in (content, smaller):
         (path := saved_model.with_name("candidate.tflite")).write_bytes(candidate)
         hits.append(predict(path, val).argmax(1) == val.labels)
-    return smaller if len(smaller) < len(content) and within_noise(*hits) else content
+    return smaller if len(smaller) < len(content) and within_noise(hits[0], hits[1], run) else content
 
 
 def _convert(saved_model: Path, precision: str, run: Run, request: Request, one_scale_a_layer: bool) -> bytes:
@@ -62,6 +59,8 @@ def _convert(saved_model: Path, precision: str, run: Run, request: Request, one_
             ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8 if wide else ops.TFLITE_BUILTINS_INT8
         ]
         converter.inference_input_type = converter.inference_output_type = tf.int16 if wide else tf.int8
+        if wide and request.target == "litert":  # with 64-bit biases, LiteRT has only its slow reference kernels
+            converter._experimental_full_integer_quantization_bias_type = tf.int32
         converter.representative_dataset = lambda: calibration_calls(run)
         # Vendors' older runtimes misread per-channel scales on dense layers.
         converter._experimental_disable_per_channel_quantization_for_dense_layers = request.target == "micro"
@@ -76,41 +75,26 @@ def explain(error: Exception) -> str:
     return f"the converter failed: {lines[0].rpartition('error: ')[2][:300]}"
 
 
-def work(job: dict[str, Any], report: Callable[..., None]) -> None:
-    run, request = Run.open(job["run"]), Request(**job["request"])
-    saved_model = Path(job["scratch"], "saved_model")
+def work(
+    report: Report, run: str, options: dict[str, Any], builders: list[str], precisions: list[str], to: str, scratch: str
+) -> None:
+    opened, request, saved_model = Run.open(run), Request(**options), Path(scratch, "saved_model")
     if not saved_model.exists():  # it outlives a crash
-        registry.load_files(job["builders"])
-        model = stages.compress(run, request, report) if request.compresses else run.model()
+        registry.load_files(builders)
+        model = stages.compress(opened, request, report) if request.compresses else opened.model()
         from export import lowering  # late: it imports TensorFlow, which a refusal above need not wait for
 
         lowering.save(lowering.lower(model), saved_model)
-    for precision in job["precisions"]:
+    for precision in precisions:
         report(started=precision)
         try:
-            content = convert(saved_model, precision, run, request)
+            content = convert(saved_model, precision, opened, request)
+        except (OSError, MemoryError):
+            raise  # no fault of the model's, so the file must not count as rejected
         except Exception as error:
-            report(finished=precision, failure=explain(error))
+            report(precision=precision, failure=explain(error))
         else:
-            Path(job["folder"], file_name(precision)).write_bytes(content)
+            Path(to, file_name(precision)).write_bytes(content)
             for text in stages.size_notes(request, content):
                 report(note=text)
-            report(finished=precision, failure=None)
-
-
-def main() -> None:
-    channel = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # the converter prints
-
-    def report(**event: Any) -> None:
-        print(json.dumps(event), file=channel, flush=True)
-
-    try:
-        work(json.loads(sys.argv[1]), report)
-    except (WorkError, OSError) as error:
-        report(error=str(error), status=getattr(error, "status", 1))
-    os._exit(0)  # TensorFlow takes a second to shut down
-
-
-if __name__ == "__main__":
-    main()
+            report(precision=precision)

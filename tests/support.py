@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import time
 import venv
 from pathlib import Path
 
@@ -17,6 +18,18 @@ from PIL import Image
 
 PROJECT = Path(__file__).parents[1]
 BUNDLE_PACKAGES = ["ai-edge-litert", "numpy", "pillow", "pandas", "python-dateutil", "six", "tzdata"]
+
+
+def start(module, *arguments, **options):
+    environment = {**os.environ, "PYTHONPATH": str(PROJECT)}
+    return subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], env=environment, **options)
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def command(module, *arguments, status=0, cwd=None, **environment):

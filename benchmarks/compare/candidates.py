@@ -43,7 +43,7 @@ class Candidate:
 
     @property
     def width(self) -> float | None:
-        """The builder's width, where it has one and the user has left it free."""
+        """The builder's width, where it has one and pretrained weights don't fix it."""
         return None if self.pretrained else registry.get(self.model).options(self.options).get("width")
 
     @property

@@ -49,7 +49,7 @@ def entries_of(outcomes: list[Outcome], experiment: Experiment, budget: Budget) 
     goal = math.floor(100 * np.median(finals) - 0.5) / 100
     entries = []
     for outcome in outcomes:
-        stored = [dict(np.load(bundle.predictions_path(outcome.bundle(index)))) for index in range(len(outcome.trials))]
+        stored = [bundle.predictions(outcome.bundle(index)) for index in range(len(outcome.trials))]
         for precision, figures in outcome.files.items():
             if not all(f"{precision}/val" in found for found in stored):
                 continue

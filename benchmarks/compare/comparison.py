@@ -23,8 +23,6 @@ from export.request import Request
 if TYPE_CHECKING:
     from catalogue.data.dataset import Dataset
 
-FORMAT = 1
-
 
 def compare(
     *models: str,
@@ -64,7 +62,7 @@ def compare(
     from benchmarks.compare.executors import Cluster, Executor
     from benchmarks.compare.experiment import Experiment, folds_of
     from catalogue.data.loading import load
-    from catalogue.files import claimed, read_json
+    from catalogue.files import claimed
 
     dataset = load(data)
     candidates = expand(models or dataset.kind.candidates(dataset), vary)
@@ -86,19 +84,15 @@ def compare(
         claimed(folder, request, "comparison.json"),
         tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch,
     ):
-        if (folder / "results.json").exists():
-            finished = read_json(folder / "results.json")
-            if finished["format"] > FORMAT:
-                raise InputError(f"{folder} was made by a newer edge-catalogue. Upgrade to open it.")
-            if all(row["status"] != "failed" for row in finished["results"]):
-                note(f"{folder} is finished already.")
-                return results.located(finished, folder)
+        if finished := results.finished(folder):
+            note(f"{folder} is finished already.")
+            return finished
         board.check()
         with closing(Cluster(scheduler) if scheduler else Executor(jobs)) as executor:
             experiment = Experiment(
                 folds_of(dataset), seeds, settings, tuple(precision), sources, board, executor, folder, Path(scratch)
             )
-            return results.produce(experiment, candidates, budget, "width" not in vary, builders, FORMAT)
+            return results.produce(experiment, candidates, budget, "width" not in vary, builders)
 
 
 def _digest(value: Any) -> str:

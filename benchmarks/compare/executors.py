@@ -8,40 +8,37 @@ import shutil
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.compare.trial import RUNNING, Trial, run_trial
+from benchmarks.compare.trial import Outcomes, Trial, run_trials
 from catalogue.files import atomic
 from catalogue.messages import note
+from catalogue.runtime.board import system_text
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.model import CORES
 
 TRIAL_MEMORY = 3 * 2**30
 CONNECT_SECONDS = 10
-Outcomes = Iterator[tuple[Trial, str | None]]  # each trial as it ends, with the reason if it failed
+
+
+def _memory() -> int:
+    """This machine's, or its container's limit."""
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else TRIAL_MEMORY
+    limit = system_text("sys/fs/cgroup/memory.max")
+    return min(physical, int(limit)) if limit.isdigit() else physical
 
 
 class Executor:
     """Runs trials here, several at a time. Each fold is the folder `data / fingerprint`."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else TRIAL_MEMORY
         one_gpu_for_all = Path("/dev/nvidia0").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-        self.jobs = jobs or (1 if one_gpu_for_all else max(1, min(CORES, memory // TRIAL_MEMORY)))
+        self.jobs = jobs or (1 if one_gpu_for_all else max(1, min(CORES, _memory() // TRIAL_MEMORY)))
 
     def run(self, trials: Sequence[Trial], data: Path, out: Path) -> Outcomes:
-        pool = ThreadPoolExecutor(self.jobs)
-        try:
-            futures = {pool.submit(run_trial, trial, data / trial.data, out / trial.name): trial for trial in trials}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            for child in list(RUNNING):
-                child.kill()
+        return run_trials(trials, data, out, self.jobs)
 
     def close(self) -> None:
         """Let go of whatever runs the trials."""
@@ -89,9 +86,9 @@ class Cluster(Executor):
 def remote_trial(trial: Trial, fold: bytes) -> tuple[str | None, bytes | None]:
     """On a worker: the reason for a failure, or else the packed run folder."""
     with tempfile.TemporaryDirectory() as scratch:
-        _unpack(fold, Path(scratch, "data"))
-        failure = run_trial(trial, Path(scratch, "data"), Path(scratch, "run"))
-        return failure, None if failure else _pack(Path(scratch, "run"))
+        _unpack(fold, Path(scratch, trial.data))
+        ((_, failure),) = run_trials([trial], Path(scratch), Path(scratch), jobs=1)
+        return failure, None if failure else _pack(Path(scratch, trial.name))
 
 
 def _pack(folder: Path) -> bytes:

@@ -36,12 +36,12 @@ def folds_of(dataset: Dataset) -> list[Dataset]:
     few = FEW_GROUPED_SAMPLES if source and (source.group or source.recording) else FEW_SAMPLES
     if source is None or len(dataset.splits["val"]) >= few:
         return [dataset]
-    others = (
-        read_quietly(replace(source, val_fold=fold)) for fold in range(1, VAL_FOLDS + 1) if fold != source.val_fold
-    )
     folds = {dataset.fingerprint: dataset}
-    for fold in others:
+    for number in sorted(set(range(1, VAL_FOLDS + 1)) - {source.val_fold}):
+        fold = read_quietly(replace(source, val_fold=number))
         folds.setdefault(fold.fingerprint, fold)
+        if len(folds) == 1 and source.val_fold == 1:  # the validation part is the user's own
+            break
     return list(folds.values())
 
 
@@ -110,7 +110,7 @@ class Experiment:
     def _execute(self, trials: list[Trial], probe: bool) -> dict[str, str]:
         folder, unique = self.out / "trials", {trial.name: trial for trial in trials}
         folder.mkdir(exist_ok=True)
-        pending = [trial for name, trial in unique.items() if not (folder / name / trial.bundle_name).exists()]
+        pending = [trial for trial in unique.values() if not trial.is_finished(folder)]
         for fold in self.folds:
             if (
                 any(trial.data == fold.fingerprint for trial in pending)
@@ -135,10 +135,10 @@ class Experiment:
             except WorkError as error:
                 outcome.failure = str(error)
                 continue
-            samples = run.samples("val")
-            samples = samples.take(np.arange(min(len(samples), TIMED_SAMPLES))).compact()
+            first = np.arange(min(run.record["parts"]["val"], TIMED_SAMPLES))
+            samples = run.samples("val").take(first).compact()
             for artifact in artifacts:
-                jobs.append(Job(Path(artifact["path"]), samples, run.record["data"]["encoder"]))
+                jobs.append(Job(Path(artifact["path"]), samples))
                 rows.append({"path": artifact["path"], **describe(Path(artifact["path"])), "latency_us": None})
                 outcome.files[artifact["precision"]] = rows[-1]
         note(f"Measuring {len(jobs)} files on {self.device.address}.")

@@ -25,8 +25,11 @@ from benchmarks.report.profile import Profile
 from catalogue.files import atomic, write_json
 from catalogue.messages import note, percent
 from catalogue.run import Run
+from catalogue.runtime.errors import InputError
+from catalogue.runtime.records import TooNew, stored
 from export import bundle, export
 
+FORMAT = 1
 PATH_KEYS = ("report", "path", "bundle", "runs")
 
 
@@ -36,7 +39,6 @@ def produce(
     budget: Budget,
     free_width: bool,
     builders: Sequence[Path | str],
-    format_version: int,
 ) -> dict[str, Any]:
     folds, out = experiment.folds, experiment.out
     skipped: list[Outcome] = []
@@ -53,7 +55,7 @@ def produce(
     ]
 
     result = {
-        "format": format_version,
+        "format": FORMAT,
         "report": str(out / "report.html"),
         "dataset": folds[0].name,
         "classes": folds[0].classes,
@@ -90,11 +92,26 @@ def produce(
         for one in leaders
     ]
     write_comparison(out / "report.html", result, profiles)
-    stored = _with_paths(result, lambda path: os.path.relpath(path, out))
-    _write_csv(out / "results.csv", pd.json_normalize([_flat(row) for row in stored["results"]], sep="_"))
+    portable = _with_paths(result, lambda path: os.path.relpath(path, out))
+    _write_csv(out / "results.csv", pd.json_normalize([_flat(row) for row in portable["results"]], sep="_"))
     _write_csv(out / "classes.csv", _class_table(profiles))
-    write_json(out / "results.json", stored)  # last: it marks the comparison as finished
-    return located(stored, out)
+    write_json(out / "results.json", portable)  # last: it marks the comparison as finished
+    return _located(portable, out)
+
+
+def finished(folder: Path) -> dict[str, Any] | None:
+    """The result of a comparison that has no failed candidate, and whose outputs are whole."""
+    try:
+        with stored(folder / "results.json", FORMAT, "") as record:
+            result = _located(record, folder)
+            if result["recommended"]:
+                bundle.result(folder / "bundle")
+            whole = all((folder / name).stat().st_size for name in ("report.html", "results.csv", "classes.csv"))
+            return result if whole and all(row["status"] != "failed" for row in result["results"]) else None
+    except TooNew:
+        raise
+    except InputError:  # all of it can be made again from the trials
+        return None
 
 
 def _unfinished(outcome: Outcome, budget: Budget) -> dict[str, Any]:
@@ -149,9 +166,9 @@ def _with_paths(value: Any, change: Callable[[str], str], key: str = "") -> Any:
     return change(value) if key in PATH_KEYS else value
 
 
-def located(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _located(record: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Stored paths start at the comparison's folder, so that it can move; these open from the current one."""
-    return _with_paths(stored, lambda path: str(folder / path))
+    return _with_paths(record, lambda path: str(folder / path))
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,20 +1,25 @@
-"""One trial: train a candidate with one seed on one fold, and export it, in a process of its own."""
+"""Trials: each trains a candidate with one seed on one fold, and exports it, in processes of its own."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import os
 import re
-import signal
-import subprocess
-import sys
-import threading
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from catalogue.runtime.errors import WorkError
+from catalogue.data import storage
+from catalogue.isolation import Crashed, Report, isolated, warm_up
+from catalogue.run import Run
+from catalogue.runtime.errors import InputError, WorkError
+from catalogue.runtime.records import TooNew
+from catalogue.train import train
+from export import bundle, export
 from export.request import Request
 
 # One thread each: trials run side by side, and their bits must not depend on a machine's core count.
@@ -43,64 +48,64 @@ class Trial:
     def bundle_name(self) -> str:
         return Request(**self.export).folder_name
 
-
-def run_trial(trial: Trial, data: Path, out: Path) -> str | None:
-    """Make the trial's run folder and bundle at `out`. Gives the reason if that failed."""
-    from export.conversion import child_environment
-
-    command = [sys.executable, "-P", "-m", __name__, str(data), str(out)]
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=child_environment(**ONE_THREAD), text=True, errors="replace", **pipes) as child:
-        assert child.stdin and child.stderr
-        print(json.dumps(asdict(trial)), file=child.stdin, flush=True)
-        RUNNING.add(child)
-        last_line = child.stderr.read().strip().rpartition("\n")[2]
-        child.wait()
-        RUNNING.discard(child)
-    if child.returncode < 0:
-        return f"Its process crashed ({signal.strsignal(-child.returncode)})."
-    return last_line[:500] or f"Its process ended with status {child.returncode}." if child.returncode else None
+    def is_finished(self, out: Path) -> bool:
+        """A damaged trial is cleared away, since running it again gives the same."""
+        folder, made = out / self.name, out / self.name / self.bundle_name
+        try:
+            if (folder / "run.json").exists() or made.exists():
+                Run.open(folder)
+            return made.exists() and bool(bundle.result(made) and bundle.predictions(made))
+        except TooNew:
+            raise
+        except InputError:
+            shutil.rmtree(folder)
+        return False
 
 
-RUNNING: set[subprocess.Popen[str]] = set()
+Outcomes = Iterator[tuple[Trial, str | None]]  # each trial as it ends, with the reason if it failed
 
 
-def _work(trial: Trial, data: Path, out: Path) -> None:
-    import tempfile
+def run_trials(trials: Sequence[Trial], data: Path, out: Path, jobs: int) -> Outcomes:
+    """Make each trial's run folder and bundle under `out`, `jobs` at a time. Its fold is `data / trial.data`."""
+    job = {"trials": [asdict(trial) for trial in trials], "data": data, "out": out, "jobs": jobs}
+    for event in isolated(f"{__name__}:_run_all", job, **ONE_THREAD) if trials else ():
+        yield trials[event["index"]], event["failure"]
 
-    from catalogue.data import storage
-    from catalogue.train import train
-    from export import export
 
-    dataset = storage.load(data)
+def _run_all(report: Report, trials: list[dict[str, Any]], data: str, out: str, jobs: int) -> None:
+    def attempt(fields: dict[str, Any]) -> str | None:
+        trial = Trial(**fields)
+        with tempfile.TemporaryDirectory(dir=data) as scratch:
+            for name, source in trial.builders.items():
+                Path(scratch, name).write_text(source, encoding="utf-8")
+            job = {"fields": fields, "data": Path(data, trial.data), "out": Path(out, trial.name)}
+            job |= {"builders": [Path(scratch, name) for name in trial.builders]}
+            try:
+                for step in ("_train", "_export"):
+                    list(isolated(f"{__name__}:{step}", job))
+            except Crashed as cause:
+                return f"Its process crashed ({cause})."
+            except WorkError as error:
+                return " ".join(str(error).split())[:500]
+        return None
+
+    warm_up()
+    with ThreadPoolExecutor(jobs) as pool:
+        futures = {pool.submit(attempt, fields): index for index, fields in enumerate(trials)}
+        for future in as_completed(futures):
+            report(index=futures[future], failure=future.result())
+
+
+def _train(_: Report, fields: dict[str, Any], data: str, out: str, builders: list[str]) -> None:
+    trial, dataset = Trial(**fields), storage.load(Path(data))
     if trial.probe:
-        few = {"train": dataset.calibration()[::-1], "val": dataset.splits["val"], "test": dataset.splits["test"]}
-        dataset = replace(dataset, splits={part: _spread(indices) for part, indices in few.items()})
-    with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, name) for name in trial.builders]
-        for file in files:
-            file.write_text(trial.builders[file.name], encoding="utf-8")
-        run = train(trial.model, dataset, out=out, options=trial.options, builders=files, **trial.settings)
-        result = export(run, builders=files, **trial.export)
+        parts = {**dataset.splits, "train": dataset.calibration()[::-1]}
+        few = {part: indices[:: max(1, len(indices) // PROBE_SAMPLES)] for part, indices in parts.items()}
+        dataset = replace(dataset, splits=few)
+    train(trial.model, dataset, out=out, options=trial.options, builders=builders, **trial.settings)
+
+
+def _export(_: Report, fields: dict[str, Any], data: str, out: str, builders: list[str]) -> None:
+    result = export(out, builders=builders, **Trial(**fields).export)
     if not result["artifacts"]:
         raise WorkError(" ".join(dict.fromkeys(f"No file was accepted: {one['reason']}" for one in result["rejected"])))
-
-
-def _spread(indices: Any) -> Any:
-    return indices[:: max(1, len(indices) // PROBE_SAMPLES)]
-
-
-def _exit_with_parent() -> None:
-    os.read(0, 1)  # returns when the parent's end of the pipe closes
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    given = Trial(**json.loads(sys.stdin.readline()))
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    try:
-        _work(given, Path(sys.argv[1]), Path(sys.argv[2]))
-    except (WorkError, OSError) as error:
-        print(" ".join(str(error).split()), file=sys.stderr, flush=True)
-        os._exit(1)
-    os._exit(0)  # TensorFlow takes a second to shut down

@@ -10,6 +10,7 @@ import numpy as np
 from catalogue.data.dataset import Dataset
 
 MAX_TRAINING_ROWS = 50_000
+ROWS_A_TREE = 15_000  # with more, the forest takes longer than the networks
 FFT_BINS = 32
 
 
@@ -36,7 +37,11 @@ def forest(dataset: Dataset) -> dict[str, np.ndarray]:
 
     train = np.random.default_rng(0).permutation(dataset.splits["train"])[:MAX_TRAINING_ROWS]
     trees = RandomForestClassifier(
-        200, random_state=0, n_jobs=-1, class_weight="balanced" if dataset.unbalanced else None
+        200,
+        max_samples=min(len(train), ROWS_A_TREE),
+        random_state=0,
+        n_jobs=-1,
+        class_weight="balanced" if dataset.unbalanced else None,
     )
     trees.fit(features(train), dataset.samples.labels[train])
     return {part: trees.predict(features(dataset.splits[part])) for part in ("val", "test")}

@@ -176,9 +176,10 @@ def gallery(profile: Profile) -> Figure | None:
     figure, data = Figure((4.6, 4)), profile.run.record["data"]
     figure.set_layout_engine("none")  # slow for so many axes
     grid = figure.add_gridspec(3, 4, left=0.01, right=0.99, bottom=0.01, top=0.91, hspace=0.45, wspace=0.1)
+    samples = profile.samples(mistakes)
     for place, index in enumerate(mistakes):
         axes = figure.add_subplot(grid[place])
-        KINDS[data["kind"]].preview(axes, profile.samples.take(np.array([index])), data["encoder"])
+        KINDS[data["kind"]].preview(axes, samples.take(np.array([place])), data["encoder"])
         truth, guess = (_short(profile.run.classes[labels[index]]) for labels in (profile.labels, profile.predicted))
         axes.set_title(f"{truth}\n→ {guess}", size=8, pad=2)
         axes.set_axis_off()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,18 +28,17 @@ class Profile:
     bundle: Path
     precision: str
 
-    @cached_property
-    def samples(self) -> Samples:
-        return self.run.samples("test")
+    def samples(self, indices: np.ndarray) -> Samples:
+        """Some test samples. They come from a copy of the run, so that a report need not keep every run's in memory."""
+        return replace(self.run).samples("test").take(indices).compact()
 
-    @property
+    @cached_property
     def labels(self) -> np.ndarray:
-        return self.samples.labels
+        return self.run.labels("test")
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        with np.load(bundle.predictions_path(self.bundle)) as stored:
-            return stored[f"{self.precision}/test"]
+        return bundle.predictions(self.bundle)[f"{self.precision}/test"]
 
     @cached_property
     def confusion(self) -> np.ndarray:
@@ -73,8 +72,8 @@ class Profile:
 
     def feature_map(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Some test samples' indices, and their places on a t-SNE map of what the last dense layer sees."""
-        chosen = np.random.default_rng(0).permutation(len(self.samples))[:MAPPED_SAMPLES]
-        features = self._features(self.samples.take(chosen))
+        chosen = np.random.default_rng(0).permutation(len(self.labels))[:MAPPED_SAMPLES]
+        features = self._features(self.samples(chosen))
         if features is None or len(chosen) < 8 or features.shape[1] < 2 or not features.std(0).any():
             return None
         perplexity = min(30, (len(chosen) - 1) / 3)

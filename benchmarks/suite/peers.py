@@ -1,6 +1,6 @@
 """What a notebook would do instead. Run as a script, and free of our imports, so that none of our settings help.
 
-python peers.py NAME SEED FOLDER reads FOLDER/data.npz, and prints the seconds and the test accuracy as JSON.
+python peers.py FUNCTION ARGUMENTS calls a function with those JSON arguments, and prints its result as JSON.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import sys
 import time
+import timeit
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,12 @@ import numpy as np
 
 Data = dict[str, np.ndarray]
 PLATEAU = ("fnn", "cnn_gap", "lstm")
+
+
+def shared(folder: str, pixels: bool = True) -> Data:
+    """The data in `folder`, with pixels from 0 to 1."""
+    data = dict(np.load(Path(folder, "data.npz")))
+    return data | {key: x / np.float32(255 if pixels else 1) for key, x in data.items() if key.startswith("x_")}
 
 
 def stock_layers(name: str) -> list[Any]:
@@ -40,11 +47,11 @@ def stock_layers(name: str) -> list[Any]:
     }[name]
 
 
-def stock_keras(name: str, data: Data, seed: int, folder: Path) -> tuple[float, float]:
+def stock_keras(name: str, folder: str, seed: int, files: str | None = None) -> dict[str, float]:
     """`model.fit` under the model's usual recipe."""
     import keras
 
-    start = time.perf_counter()
+    data, start = shared(folder), time.perf_counter()
     keras.utils.set_random_seed(seed)
     model = keras.Sequential([keras.Input((28, 28, 1)), *stock_layers(name), keras.layers.Dense(10, "softmax")])
     model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
@@ -55,9 +62,25 @@ def stock_keras(name: str, data: Data, seed: int, folder: Path) -> tuple[float, 
         recipe = {"batch_size": 64, "epochs": 20, "callbacks": [stop, halve]}
     model.fit(data["x_train"], data["y_train"], validation_data=(data["x_val"], data["y_val"]), verbose=0, **recipe)
     seconds = time.perf_counter() - start
-    if name == "convnet":
-        stock_files(model, data, folder)
-    return seconds, model.evaluate(data["x_test"], data["y_test"], verbose=0)[1]
+    if files:
+        stock_files(model, data, Path(files))
+    return {"seconds": seconds, "test_accuracy": model.evaluate(data["x_test"], data["y_test"], verbose=0)[1]}
+
+
+def stock_epochs(model: str, folder: str, epochs: int) -> dict[str, list[float]]:
+    """When each epoch of `model.fit` ends, for one of our own models under the recipe `constant`."""
+    import keras
+
+    import catalogue.layers  # noqa: F401 (after Keras, so that TensorFlow starts with its own settings)
+
+    data, loaded, ends = shared(folder, pixels=False), keras.saving.load_model(model), []
+    start = time.perf_counter()
+    loaded.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter() - start))
+    loaded.fit(
+        data["x_train"], data["y_train"], 128, epochs, 0, [clock], validation_data=(data["x_val"], data["y_val"])
+    )
+    return {"ends": ends}
 
 
 def stock_files(model: Any, data: Data, folder: Path) -> None:
@@ -72,34 +95,40 @@ def stock_files(model: Any, data: Data, folder: Path) -> None:
         (folder / f"convnet-{precision}.tflite").write_bytes(converter.convert())
 
 
-def train_mnist_fast(data: Data, seed: int) -> tuple[float, float]:
+def train_mnist_fast(folder: str, seed: int) -> dict[str, float]:
     """The quickest published recipe that we know of, in PyTorch with channels last and every core."""
     import torch
     from torch import nn
 
     torch.manual_seed(seed)
-    x, x_test = (torch.from_numpy(data[name]).permute(0, 3, 1, 2) for name in ("x_train", "x_test"))
+    torch.set_flush_denormal(True)
+    data = shared(folder)
+    mean, deviation = data["x_train"].mean(), data["x_train"].std()
+    x, x_test = (torch.from_numpy((data[name] - mean) / deviation) for name in ("x_train", "x_test"))
     y = torch.from_numpy(data["y_train"]).long()
     features = [nn.Conv2d(1, 24, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Conv2d(24, 32, 3), nn.MaxPool2d(2), nn.ReLU()]
     model = nn.Sequential(*features, nn.Flatten(), nn.Linear(800, 256), nn.ReLU(), nn.Linear(256, 10))
     model = model.to(memory_format=torch.channels_last)
-    optimizer = torch.optim.Adam(model.parameters(), betas=(0.7, 0.9))
+    optimizer = torch.optim.Adam(model.parameters(), betas=(0.7, 0.9), fused=True)
     start, batches = time.perf_counter(), torch.randperm(len(x)).split(256)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, len(batches), cycle_momentum=False)
     for batch in batches:
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x[batch].contiguous(memory_format=torch.channels_last)), y[batch]).backward()
+        nn.functional.cross_entropy(model(x[batch].permute(0, 3, 1, 2)), y[batch]).backward()
         optimizer.step()
         schedule.step()
     seconds = time.perf_counter() - start
     with torch.no_grad():
-        return seconds, float((model(x_test).argmax(1).numpy() == data["y_test"]).mean())
+        hits = model(x_test.permute(0, 3, 1, 2)).argmax(1).numpy() == data["y_test"]
+    return {"seconds": seconds, "test_accuracy": float(hits.mean())}
 
 
-def dense_gcn(data: Data, seed: int) -> tuple[float, None]:
+def dense_gcn(folder: str, seed: int) -> dict[str, float]:
     """The seconds of an epoch, with validation, of a GCN whose layers normalise a dense adjacency in every call."""
     import keras
     import tensorflow as tf
+
+    data = shared(folder)
 
     class DenseGCN(keras.Layer):
         def __init__(self, units: int) -> None:
@@ -131,16 +160,21 @@ def dense_gcn(data: Data, seed: int) -> tuple[float, None]:
     for _ in range(8):
         epoch(*inputs).numpy()
         ends.append(time.perf_counter())
-    return float(np.median(np.diff(ends))), None
+    return {"seconds": float(np.median(np.diff(ends))), "test_accuracy": float("nan")}
 
 
-def main(name: str, seed: int, folder: Path) -> None:
-    data = dict(np.load(folder / "data.npz"))
-    data |= {key: x / np.float32(255) for key, x in data.items() if key.startswith("x_")}
-    special = {"train_mnist_fast": train_mnist_fast, "dense_gcn": dense_gcn}
-    seconds, accuracy = special[name](data, seed) if name in special else stock_keras(name, data, seed, folder)
-    print(json.dumps({"seconds": seconds, "test_accuracy": accuracy}))
+def bare_invoke(path: str) -> dict[str, float]:
+    """The time of one call in a loop that does nothing else: the median of 15 loops of 30 ms, on one thread."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(path, num_threads=1)
+    interpreter.allocate_tensors()
+    for tensor in interpreter.get_input_details():
+        values = np.random.default_rng(0).integers(100, size=tensor["shape"])
+        interpreter.set_tensor(tensor["index"], values.astype(tensor["dtype"]))
+    calls = max(3, round(0.03 / min(timeit.repeat(interpreter.invoke, number=1, repeat=5))))
+    return {"microseconds": 1e6 * float(np.median(timeit.repeat(interpreter.invoke, number=calls, repeat=15))) / calls}
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
+    print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))

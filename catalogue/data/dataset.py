@@ -14,12 +14,11 @@ import numpy as np
 from catalogue import registry
 from catalogue.data.kind import Kind
 from catalogue.data.options import DataOptions
+from catalogue.runtime import scores
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Encoder, Rows, Samples
 from catalogue.task import Task
 
-UNBALANCED = 3  # the ratio of the largest class to the smallest from which classes are weighted
-STRAYS = 2  # a class of no more training samples is likely a typing error, and is not weighted up
 CALIBRATION_SAMPLES = 300
 HINTS = {  # for a table that was meant as something else
     "recordings": "If its rows are sensor readings, add --time and --window.",
@@ -67,12 +66,7 @@ class Dataset:
 
     @cached_property
     def class_weights(self) -> np.ndarray:
-        """Each class's weight in the loss: all alike, unless rare classes would be drowned out."""
-        weights, real = np.ones(len(self.classes), np.float32), self.train_counts > STRAYS
-        counts = self.train_counts[real]
-        if real.any() and counts.max() >= UNBALANCED * counts.min():
-            weights[real] = counts.mean() / counts
-        return weights
+        return scores.class_weights(self.train_counts)
 
     def calibration(self) -> np.ndarray:
         """Training samples that set the ranges for quantization, drawn from every class alike."""

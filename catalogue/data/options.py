@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -53,6 +54,14 @@ class DataOptions:
         if not 1 <= self.val_fold <= VAL_FOLDS:
             raise InputError(f"--val-fold must be from 1 to {VAL_FOLDS}.")
         self.folds()
+
+    @classmethod
+    def of(cls, data: DataOptions | os.PathLike[str] | str | None) -> DataOptions:
+        if isinstance(data, DataOptions):
+            return data
+        if not isinstance(data, os.PathLike | str | None):
+            raise InputError(f"Give `data` as a name, a path or a DataOptions, not as a {type(data).__name__}.")
+        return cls(None if data is None else os.fspath(data))
 
     def folds(self) -> tuple[int, int] | None:
         """(K, N) of --fold."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "
 )
 TEST_FOLDS = 5
 MAX_VAL, MAX_TEST = 5000, 20_000  # more would tell little, and a run stores them
+RANKED_FOLDS = 12  # large data has many folds, and looking at all would take quadratic time
 MIN_PATTERN = 10
 FEW_GROUPS = 500  # up to here, groups are balanced by their contents, which is slow
 
@@ -144,12 +146,12 @@ def _hold_out(
         warnings.simplefilter("ignore", UserWarning)  # about rare classes, which get a note of ours
         if grouped:
             cuts = StratifiedGroupKFold(folds, shuffle=True, random_state=0).split(y, y, unit)
-            masks = [np.isin(np.arange(len(y)), held) for _, held in cuts]
         else:
             cuts = StratifiedKFold(folds, shuffle=True, random_state=0).split(first, y[first])
-            masks = [np.isin(unit, held) for _, held in cuts]
+        considered = islice(cuts, fold[0] - 1, fold[0]) if fold else islice(cuts, RANKED_FOLDS)
+        masks = [np.isin(np.arange(len(y)) if grouped else unit, held) for _, held in considered]
     if fold:
-        held = masks[fold[0] - 1]
+        (held,) = masks
     else:
         masks = [mask for mask in masks if mask.any()]
         masks.sort(key=lambda mask: (len(np.unique(y[~mask])), len(np.unique(y[mask]))), reverse=True)

@@ -37,7 +37,7 @@ TABLES = Tables()
 def looks_like_id(column: pd.Series) -> bool:
     """Whole numbers that are named as an ID, or that count the rows."""
     values = column.dropna().to_numpy() if cells.is_numeric(column) else np.zeros(0)
-    if len(values) <= 10 or np.ptp(values) < 10 or (values % 1).any():
+    if len(values) <= 10 or np.ptp(values) < 10 or (values != values.round()).any():
         return False
     name, unique = str(column.name), len(np.unique(values)) >= 0.95 * len(values)
     counts_rows = np.ptp(values) < 1.1 * len(values) or len(np.unique(np.diff(values))) == 1

@@ -23,7 +23,7 @@ def convolutions(x: Any, widths: Sequence[int], padding: str, pool_each: bool, b
     return x
 
 
-@register(tuned=Tuning(epochs=3, batch_size=96, lr=0.006, augment=0.5))
+@register(tuned=Tuning(epochs=3, batch_size=96, lr=0.008, warmup=0.08, augment=0.5, muon=True, skip_below=0.25))
 def cnn(
     task: Task,
     widths: tuple[int, ...] = (32, 64),
@@ -42,7 +42,7 @@ def cnn(
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
 
 
-@register(tuned=Tuning(epochs=3, lr=0.004))
+@register(tuned=Tuning(epochs=4, lr=0.004))
 def cnn_large(
     task: Task,
     widths: tuple[int, ...] = (32, 64),
@@ -61,7 +61,19 @@ def cnn_large(
     return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
 
 
-@register(tuned=Tuning(epochs=5, min_steps=1500, batch_size=64, lr=0.02, weight_decay=0.01, label_smoothing=0))
+@register(
+    tuned=Tuning(
+        epochs=3,
+        min_steps=1500,
+        batch_size=48,
+        lr=0.07,
+        weight_decay=0.005,
+        warmup=0.04,
+        label_smoothing=0,
+        muon=True,
+        skip_below=0.4,
+    )
+)
 def cnn_gap(
     task: Task,
     widths: tuple[int, ...] = (32, 64),

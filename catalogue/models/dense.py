@@ -34,7 +34,7 @@ def logistic(task: Task, l2: float = 0.0, initializer: str = "glorot_uniform") -
     return dense(task, (), 0.0, False, l2, initializer)
 
 
-@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.007)))
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.007, warmup=0.08, skip_below=0.15)))
 def mlp(
     task: Task,
     widths: tuple[int, ...] = (128,),
@@ -48,7 +48,7 @@ def mlp(
     return dense(task, widened(widths, width), dropout, batch_norm, l2, initializer)
 
 
-@register(takes=FLAT, tuned=tuned(Tuning(epochs=4, lr=0.005)))
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, batch_size=192, lr=0.005, warmup=0.08, skip_below=0.2)))
 def mlp_deep(
     task: Task,
     widths: tuple[int, ...] = (256, 128, 64),
@@ -62,7 +62,7 @@ def mlp_deep(
     return dense(task, widened(widths, width), dropout, batch_norm, l2, initializer)
 
 
-@register(takes=FLAT, tuned=tuned(Tuning(epochs=5, lr=0.003, augment=0.5)))
+@register(takes=FLAT, tuned=tuned(Tuning(epochs=6, batch_size=192, lr=0.003, warmup=0.08, augment=0.5, skip_below=0.2)))
 def fnn(
     task: Task,
     widths: tuple[int, ...] = (512, 256),

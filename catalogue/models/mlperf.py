@@ -11,7 +11,7 @@ from catalogue.training.recipes import Tuning
 LARGEST_MAP = 48  # the first layer strides further over images with a longer side
 
 
-@register(takes=("images", "recordings"), tuned=Tuning(epochs=4, batch_size=64, lr=0.01, augment=1))
+@register(takes=("images", "recordings"), tuned=Tuning(epochs=6, batch_size=64, lr=0.01, augment=1))
 def ds_cnn(task: Task, width: float = 1.0, dropout: float = 0.2) -> keras.Model:
     """Depthwise separable convolutions, made for keyword spotting (Zhang et al., 2017)."""
     inputs, x = task.inputs()
@@ -28,7 +28,7 @@ def ds_cnn(task: Task, width: float = 1.0, dropout: float = 0.2) -> keras.Model:
     return keras.Model(inputs, task.classify(drop(x, dropout, "average")))
 
 
-@register(tuned=Tuning(epochs=4, batch_size=64, lr=0.01, augment=1))
+@register(tuned=Tuning(epochs=6, batch_size=64, lr=0.01, augment=1))
 def resnet8(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Model:
     """Three residual blocks (He et al., 2016), made for CIFAR-10."""
     inputs, x = task.inputs()

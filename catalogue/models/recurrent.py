@@ -9,7 +9,9 @@ from catalogue.task import Task
 from catalogue.training.recipes import Tuning
 
 TUNED = {
-    "images": Tuning(epochs=4, min_steps=1000, lr=0.025, weight_decay=0.05, clipnorm=1),
+    "images": Tuning(
+        epochs=5, min_steps=1000, batch_size=96, lr=0.02, weight_decay=0.1, warmup=0.1, clipnorm=1, skip_below=0.3
+    ),
     "recordings": Tuning(epochs=10, lr=0.01, clipnorm=1, augment=1),
 }
 

@@ -17,7 +17,7 @@ from catalogue.training.recipes import Tuning
 
 LARGEST_SIDE = 40  # larger images are first halved by extra convolutions
 SMALLEST_SIDE = 20  # smaller ones are not strided by the first
-LONG = Tuning(epochs=20, min_steps=1500, lr=0.02, weight_decay=0.06, betas=(0.9, 0.97), muon=True)
+LONG = Tuning(epochs=30, min_steps=1500, lr=0.02, weight_decay=0.06, betas=(0.9, 0.97), muon=True, skip_below=0.1)
 
 
 class Stage(NamedTuple):

@@ -11,7 +11,7 @@ from catalogue.training.recipes import Tuning
 TOKENS = 16
 
 
-@register(takes=("images", "recordings"), tuned=Tuning(epochs=8, min_steps=1200, lr=0.006, clipnorm=1, augment=0.5))
+@register(takes=("images", "recordings"), tuned=Tuning(epochs=12, min_steps=1200, lr=0.006, clipnorm=1, augment=0.5))
 def transformer(task: Task, width: float = 1.0, depth: int = 2, heads: int = 4, dropout: float = 0.0) -> keras.Model:
     """Self-attention over 16 patches of an image or a recording.
 

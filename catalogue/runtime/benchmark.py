@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import hashlib
 import json
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .bundle import Bundle
-from .errors import InputError, WorkError
+from .errors import WorkError
 from .measure import Job, measure
 from .samples import Samples
 
@@ -35,15 +35,13 @@ def benchmark(bundle: Bundle, threads: int, out: Path) -> list[dict[str, Any]]:
     if not scored:
         print("This bundle is timed on noise. For its accuracy, export it with --with-samples.", file=sys.stderr)
     samples = Samples.load(bundle.folder / ("test_samples.npz" if scored else "self_test.npz"))
-    jobs = [Job(path, samples, manifest["encoder"]) for path in bundle.files.values()]
+    jobs = [Job(bundle.whole_file(precision), samples, manifest["encoder"]) for precision in bundle.files]
     common = {"dataset": manifest["dataset"] if scored else None, "device": platform.node(), "threads": threads}
     results = []
     for job, artifact in zip(jobs, manifest["artifacts"]):
-        if not job.path.is_file() or hashlib.sha256(job.path.read_bytes()).hexdigest() != artifact["sha256"]:
-            raise InputError(f"{job.path} is missing or damaged. Copy the bundle again.")
         figures = {key: artifact.get(key) for key in FILE_FIGURES}
         results.append({"path": str(job.path), **common, **figures, "latency_us": None})
-    draft = out.with_name(f".draft-{out.name}")
+    draft = out.with_name(f".draft-{os.getpid()}-{out.name}")
     for index, figures in measure(jobs, threads, sweep=True):
         results[index].update(figures)
         report = {"format": FORMAT, "results": [one for one in results if "machine" in one]}

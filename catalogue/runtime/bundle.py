@@ -7,17 +7,20 @@ import importlib
 import json
 import signal
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .errors import InputError, WorkError, reading, suggest
-from .model import Model, predict
+from .errors import InputError, WorkError, suggest
+from .model import Model
+from .records import stored, verified
 from .samples import Encoder, Samples
 
 FORMAT = 1
 INPUT_FORMATS = ("images", "tables", "series", "recordings", "nodes", "graphs")
+REMEDY = "Copy the bundle again."
 SELF_TEST_TOLERANCE = 0.05  # integer kernels round differently from one processor to the next
 
 
@@ -35,29 +38,35 @@ class Bundle:
 
     def __init__(self, folder: Path | str, precision: str | None = None) -> None:
         self.folder = Path(folder)
-        with reading(self.folder / "bundle.json"):
-            self.manifest = json.loads((self.folder / "bundle.json").read_text(encoding="utf-8"))
-            if self.manifest["format"] > FORMAT:
-                raise InputError(f"{folder} is from a newer version. Use the predict.py that came with it.")
+        with stored(self.folder / "bundle.json", FORMAT, REMEDY) as self.manifest:
+            self.checksums = {one["precision"]: one["sha256"] for one in self.manifest["artifacts"]}
             self.files = {one["precision"]: self.folder / one["file"] for one in self.manifest["artifacts"]}
             self.precision = precision or self.manifest["recommended"]
         if self.precision not in self.files:
             raise InputError(f"This bundle has no {self.precision} file. {suggest(self.precision, self.files)}")
 
+    def whole_file(self, precision: str) -> Path:
+        """Damaged weights would still run, and give wrong answers."""
+        return verified(self.files[precision], self.checksums[precision], REMEDY)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.whole_file(self.precision))
+
     def classify(self, path: Path | str) -> list[dict[str, Any]]:
         samples, names = load_raw(self.manifest["encoder"], Path(path))
-        probabilities = predict(self.files[self.precision], samples)
+        probabilities = self.model.predict_on_all_cores(samples)
         classes = self.manifest["classes"]
         return [
-            {"input": name, "label": classes[row.argmax()], "probability": float(row.max())}
-            for name, row in zip(names, probabilities)
+            {"input": name, "label": classes[index], "probability": probability}
+            for name, index, probability in zip(names, probabilities.argmax(1).tolist(), probabilities.max(1).tolist())
         ]
 
     def self_test(self) -> None:
         """Check that every file gives, on this machine, the outputs that it gave when exported."""
         samples = Samples.load(self.folder / "self_test.npz")
         for artifact in self.manifest["artifacts"]:
-            path = self.files[artifact["precision"]]
+            path = self.whole_file(artifact["precision"])
             difference = np.abs(Model(path).predict(samples) - artifact["self_test"]).max()
             if not difference <= SELF_TEST_TOLERANCE:
                 raise WorkError(f"Self-test failed: a probability from {path} is off by {difference:.3f}.")

@@ -78,8 +78,12 @@ def numbers(table: pd.DataFrame, column: pd.Series, remedy: str = "Correct it, o
 
 def categories(column: pd.Series) -> pd.Series:
     """Text as it is compared: without letter case, repeated spaces or the `.0` of a whole number."""
-    text = column.astype("string").str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
-    return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    codes, distinct = pd.factorize(column)  # a long column has few different values
+    text = (
+        pd.Series(distinct).astype("string").str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
+    )
+    text = text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    return pd.Series(text.array.take(codes, allow_fill=True), column.index, name=column.name)
 
 
 def is_dates(column: pd.Series) -> bool:
@@ -89,7 +93,7 @@ def is_dates(column: pd.Series) -> bool:
 
 def day_first(table: pd.DataFrame, column: pd.Series, known: bool | None = None) -> bool | None:
     """Whether dates such as 01/02/2024 start with the day; None where the column has none such."""
-    parts = column.str.extract(r"^(\d{1,2})([-/.])(\d{1,2})[-/.]").dropna()
+    parts = column.drop_duplicates().str.extract(r"^(\d{1,2})([-/.])(\d{1,2})[-/.]").dropna()
     if parts.empty:
         return known
     first, second = parts[0].astype(int), parts[2].astype(int)

@@ -19,6 +19,15 @@ class InputError(WorkError):
     status = 2
 
 
+def explained(error: WorkError | OSError | MemoryError) -> WorkError:
+    """A failure of the machine's, in words for the user."""
+    if isinstance(error, OSError):
+        return WorkError(f"{error}. Finished results are kept: mend the cause, such as a full disk, and try again.")
+    if isinstance(error, MemoryError):
+        return WorkError("Out of memory. Use less data, a smaller --image-size or a smaller --batch-size.")
+    return error
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence with the known names nearest to `name`, or else the first few."""
     names = list(known)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image, ImageOps
 
 from .arrays import as_batch, is_array_file, read_inputs
 from .errors import InputError, reading
+from .model import CORES
 from .samples import Encoder, Rows, unlabelled
 
 # Pillow hands some other formats, such as EPS, to outside programs.
@@ -71,6 +73,11 @@ def decode(path: str, shape: Sequence[int]) -> np.ndarray:
     return fit(open_image(path, max(shape[:2])), shape)
 
 
+def decoding_threads(example: str) -> int:
+    """On small files, threads only wait for each other at the interpreter lock."""
+    return CORES if Path(example).is_file() and Path(example).stat().st_size > 2**12 else 1
+
+
 def encode_arrays(encoder: Encoder, x: np.ndarray) -> np.ndarray:
     """Arrays [images, height, width, channels] in the range of the training arrays -> pixels."""
     low, high = encoder.get("range", (0, 255))
@@ -92,7 +99,10 @@ def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
         names = [name for name in files_under(path) if is_image_name(name)] if path.is_dir() else [str(path)]
         if not names:
             raise InputError(f"{path} holds no images.")
-        x = np.stack([decode(name, encoder["shape"]) for name in names])
+        x = np.empty((len(names), *encoder["shape"]), np.uint8)
+        with ThreadPoolExecutor(decoding_threads(names[0])) as pool:
+            for index, pixels in enumerate(pool.map(lambda name: decode(name, encoder["shape"]), names)):
+                x[index] = pixels
     return Rows(x=x, labels=unlabelled(len(x))), names
 
 

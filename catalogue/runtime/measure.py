@@ -22,7 +22,8 @@ from .scores import accuracy, balanced_accuracy
 
 ROUNDS = 10
 ROUND_SECONDS = 0.03
-MIN_CALLS = 3  # a round
+MIN_CALLS = 3  # a round,
+LONG_ROUND_SECONDS = 0.3  # unless they would take longer than this
 CALLS_AN_INPUT = 8
 BATCH = 500  # samples between signs of life
 METHOD = "run and timed in LiteRT on this device; ram_bytes is the memory added to the process"
@@ -90,6 +91,11 @@ def end_to_end(job: Job, threads: int) -> dict[str, Any]:
     return {"end_to_end_us": _percentiles(times), "preprocessing": steps}
 
 
+def _enough(calls: int, nanoseconds: int) -> bool:
+    """Whether a file's round is over."""
+    return calls > 0 and nanoseconds > 1e9 * (ROUND_SECONDS if calls > MIN_CALLS else LONG_ROUND_SECONDS)
+
+
 def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> list[dict[str, float]]:
     """Percentiles of one `invoke` in microseconds. Files take turns, so that drift hits all alike."""
     models = [Model(job.path, threads) for job in jobs]
@@ -100,8 +106,8 @@ def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> l
         for model, calls, taken in zip(models, inputs, times):
             invoke = model.interpreter.invoke
             this_round: list[int] = []
-            deadline = clock() + ROUND_SECONDS * 1e9
-            while len(this_round) <= MIN_CALLS or clock() < deadline:
+            began = clock()
+            while not _enough(len(this_round), clock() - began):
                 call = next(calls)
                 model.bind(call)
                 invoke()  # untimed: it pays for the caches that binding and the other files emptied
@@ -109,7 +115,7 @@ def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> l
                     start = clock()
                     invoke()
                     this_round.append(clock() - start)
-                    if start > deadline and len(this_round) > MIN_CALLS:
+                    if _enough(len(this_round), start + this_round[-1] - began):
                         break
             if round_number:  # the first round warms up
                 taken += this_round

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,9 @@ except ImportError:  # 32-bit Arm has only the older package
 
 RUNTIME = f"{library.__name__.replace('_', '-')} {library.__version__}"
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+BLOCK_VALUES = 2**16
+TRIED_ROWS = 32
+THREADED_SECONDS = 30e-6  # with shorter calls, threads only wait for each other at the interpreter lock
 Tensor = dict[str, Any]  # LiteRT's details of an input or output
 
 
@@ -64,15 +69,19 @@ class Model:
 
     def bind(self, call: Arrays) -> None:
         """Quantize and copy in the inputs of one call."""
+        self._fit(call)
+        for name, values in call.items():
+            tensor = self.inputs[name]
+            self.interpreter.set_tensor(tensor["index"], quantize(values, tensor).reshape(self._shapes[name]))
+
+    def _fit(self, call: Arrays) -> None:
+        """Give the inputs the shapes of this call."""
         if call.keys() != self.inputs.keys():
             raise InputError(f"{self.path} takes {sorted(self.inputs)}, but this data gives {sorted(call)}.")
         resized = [name for name, values in call.items() if self._resize(name, values.shape)]
         if resized:
             with native_log():
                 self.interpreter.allocate_tensors()
-        for name, values in call.items():
-            tensor = self.inputs[name]
-            self.interpreter.set_tensor(tensor["index"], quantize(values, tensor).reshape(self._shapes[name]))
 
     def _resize(self, name: str, shape: tuple[int, ...]) -> bool:
         if math.prod(shape) == math.prod(self._shapes[name]):
@@ -89,23 +98,45 @@ class Model:
 
     def predict(self, samples: Samples) -> np.ndarray:
         """Probabilities, one row a sample."""
-        outputs = []
         try:
-            for call in samples.calls():
-                self.bind(call)
-                self.interpreter.invoke()
-                outputs.append(self.interpreter.get_tensor(self.output["index"]))
+            outputs = self._run_rows(samples) if isinstance(samples, Rows) else self._run_calls(samples)
+            return samples.pick(dequantize(np.concatenate(list(outputs)), self.output))
         except RuntimeError as error:
             raise WorkError(f"LiteRT can't run {self.path}: {error}") from error
-        stacked = np.concatenate([output.reshape(-1, output.shape[-1]) for output in outputs])
-        return samples.pick(dequantize(stacked, self.output))
+
+    def _run_calls(self, samples: Samples) -> Iterator[np.ndarray]:
+        for call in samples.calls():
+            self.bind(call)
+            self.interpreter.invoke()
+            output = self.interpreter.get_tensor(self.output["index"])
+            yield output.reshape(-1, output.shape[-1])
+
+    def _run_rows(self, samples: Rows) -> Iterator[np.ndarray]:
+        """Quantized a block at a time: for one sample, that takes longer than a small model does."""
+        x, interpreter = samples.arrays["x"], self.interpreter
+        self._fit({"x": x[:1]})
+        tensor, count, results = self.inputs["x"], max(1, BLOCK_VALUES // x[0].size), self.output["index"]
+        for start in range(0, len(x), count):
+            outputs = []
+            for values in quantize(x[start : start + count], tensor).reshape(-1, *self._shapes["x"]):
+                interpreter.set_tensor(tensor["index"], values)
+                interpreter.invoke()
+                outputs.append(interpreter.get_tensor(results))
+            yield np.concatenate(outputs).reshape(-1, outputs[0].shape[-1])
+
+    def predict_on_all_cores(self, samples: Samples) -> np.ndarray:
+        """The same, with a long job shared among copies of the model."""
+        if not isinstance(samples, Rows) or len(samples) <= 2 * TRIED_ROWS or CORES == 1:
+            return self.predict(samples)
+        x, start = samples.arrays["x"], time.perf_counter()
+        first = self.predict(Rows(x=x[:TRIED_ROWS]))
+        quick = time.perf_counter() - start < TRIED_ROWS * THREADED_SECONDS
+        shares = np.array_split(x[TRIED_ROWS:], 1 if quick else min(CORES, 8))
+        models = [self, *(Model(self.path) for _ in shares[1:])]
+        with ThreadPoolExecutor(len(shares)) as pool:
+            return np.concatenate([first, *pool.map(lambda model, x: model.predict(Rows(x=x)), models, shares)])
 
 
 def predict(path: Path, samples: Samples) -> np.ndarray:
-    """Probabilities from a file; long jobs are shared among the cores."""
-    if not isinstance(samples, Rows) or len(samples) < 100 or CORES == 1:
-        return Model(path).predict(samples)
-    shares = np.array_split(samples.arrays["x"], min(CORES, 8))
-    models = [Model(path) for _ in shares]
-    with ThreadPoolExecutor(len(shares)) as pool:
-        return np.concatenate(list(pool.map(lambda model, x: model.predict(Rows(x=x)), models, shares)))
+    """Probabilities from a file."""
+    return Model(path).predict_on_all_cores(samples)

@@ -68,17 +68,21 @@ def cut(values: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
     return values[starts[:, None] + np.arange(window)]
 
 
+def check_rate(encoder: Encoder, step: float, path: Path) -> None:
+    if not 0.75 < step / encoder["step"] < 1.33:
+        raise InputError(
+            f"{path}: column {encoder['time']!r} advances by {step:g} a row, but by {encoder['step']:g} in "
+            "training. Record at the same rate, and give the time in the same unit."
+        )
+
+
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
     window = encoder["shape"][0]
     table, stretches, step = in_stretches(encoder, sheets.read(path, text_columns(encoder), encoder["decimal_comma"]))
     starts = window_starts(stretches, window, window)
     if not len(starts):
         raise InputError(f"{path} has no unbroken stretch of {window} rows, which one window needs.")
-    if not 0.75 < step / encoder["step"] < 1.33:
-        raise InputError(
-            f"{path}: column {encoder['time']!r} advances by {step:g} a row, but by {encoder['step']:g} in "
-            "training. Record at the same rate, and give the time in the same unit."
-        )
+    check_rate(encoder, step, path)
     starts = starts[np.argsort(table.index[starts])]  # in the order of the file
     x = cut(standardise(encoder, channels(encoder, table, stretches)), starts, window)
     names = [f"{path} rows {table.index[start]}-{table.index[start + window - 1]}" for start in starts]

@@ -32,7 +32,7 @@ class Samples:
         """The shape of one sample, or of one node's features."""
         return self.arrays["x" if "x" in self.arrays else "features"].shape[1:]
 
-    def take(self, indices: np.ndarray) -> Samples:
+    def take(self, indices: np.ndarray | slice) -> Samples:
         return type(self)(**{name: array[indices] for name, array in self.arrays.items()})
 
     def compact(self) -> Samples:
@@ -70,7 +70,7 @@ class Rows(Samples):
 class Nodes(Samples):
     """The nodes numbered `rows` in one graph of `features`, `edges` and `weights`."""
 
-    def take(self, indices: np.ndarray) -> Nodes:
+    def take(self, indices: np.ndarray | slice) -> Nodes:
         return Nodes(**{**self.arrays, "rows": self.arrays["rows"][indices], "labels": self.labels[indices]})
 
     def calls(self) -> Iterator[Arrays]:
@@ -83,7 +83,7 @@ class Nodes(Samples):
 class Graphs(Samples):
     """Whole graphs, end to end. `spans` has each one's first and last node and edge; edges count from 0."""
 
-    def take(self, indices: np.ndarray) -> Graphs:
+    def take(self, indices: np.ndarray | slice) -> Graphs:
         return Graphs(**{**self.arrays, "spans": self.arrays["spans"][indices], "labels": self.labels[indices]})
 
     def compact(self) -> Graphs:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,14 @@ def encode_column(table: pd.DataFrame, column: Column) -> np.ndarray:
 
 
 def encode(encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
-    return np.hstack([encode_column(table, column).astype(np.float32) for column in encoder["columns"]])
+    return _side_by_side(encode_column(table, column) for column in encoder["columns"])
+
+
+def _side_by_side(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """Categories stay a byte a value until the end."""
+    return np.concatenate(
+        [one if one.dtype == bool else one.astype(np.float32) for one in columns], 1, dtype=np.float32
+    )
 
 
 def text_columns(encoder: Encoder) -> list[str]:
@@ -51,10 +59,13 @@ def text_columns(encoder: Encoder) -> list[str]:
 def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
     table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"])
     names = [f"{path} row {row}" for row in table.index]
-    for column in encoder["columns"]:
+
+    def checked(column: Column) -> np.ndarray:
         values = encode_column(table, column)
         strange = ~values.any(1) if column["type"] == "category" else np.abs(values[:, 0]) >= FAR
         if strange.any():
             where = f"{path}, row {table.index[strange.argmax()]} ({strange.sum()} in all)"
             print(f"Note: {where}: column {column['name']!r} is unlike the training data.", file=sys.stderr)
-    return Rows(x=encode(encoder, table), labels=unlabelled(len(table))), names
+        return values
+
+    return Rows(x=_side_by_side(map(checked, encoder["columns"])), labels=unlabelled(len(table))), names

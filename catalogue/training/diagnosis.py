@@ -25,7 +25,7 @@ def diagnose(run: Run) -> list[Finding]:
 
 def _fit(run: Run) -> Finding | None:
     """Both parts are scored by class, with the final weights and without augmentation or dropout."""
-    parts = {part: (run.probabilities(part), run.samples(part).labels) for part in ("calibration", "val")}
+    parts = {part: (run.probabilities(part), run.labels(part)) for part in ("calibration", "val")}
     train, val = (balanced_accuracy(*pair) for pair in parts.values())
     noise = math.sqrt(train * (1 - train) / len(parts["calibration"][1]) + val * (1 - val) / len(parts["val"][1]))
     evidence = f"Balanced accuracy is {train:.1%} on training samples and {val:.1%} on validation samples."
@@ -62,7 +62,7 @@ def _rate_too_high(run: Run) -> Finding | None:
 def _unlike_training(run: Run) -> Finding | None:
     train, val = run.samples("calibration"), run.samples("val")
     advice = "If that is how new data will differ, train on more varied data; if not, check the split."
-    counts = np.array(run.record["data"]["train_counts"])
+    counts = run.train_counts
     expected, found = counts / counts.sum(), np.bincount(val.labels, minlength=len(counts)) / len(val)
     excess = np.abs(found - expected) - np.maximum(0.1, 4 * np.sqrt(expected * (1 - expected) / len(val)))
     if excess[worst := excess.argmax()] > 0:

@@ -18,12 +18,13 @@ from catalogue.data.dataset import Dataset
 from catalogue.files import claimed
 from catalogue.messages import note
 from catalogue.registry import Builder
-from catalogue.run import Run, checksum
+from catalogue.run import Run
 from catalogue.runtime.board import machine
 from catalogue.runtime.errors import WorkError
+from catalogue.runtime.records import checksum
 from catalogue.runtime.scores import accuracy, balanced_accuracy
 from catalogue.training import hardware as devices
-from catalogue.training.fit import Diverged, fit
+from catalogue.training.fit import Diverged, Trainer
 from catalogue.training.recipes import Settings
 from catalogue.training.steps import Predictor
 
@@ -85,7 +86,8 @@ def _train(
         f"recipe {plan.recipe}, {plan.epochs} epochs, batches of {plan.batch_size}, rate {plan.lr:.3g}."
     )
     try:
-        state, predict = fit(model, dataset, plan, settings.seed, hardware, out / "checkpoint.npz")
+        trainer = Trainer(model, dataset, plan, settings.seed, hardware)
+        state, predict = trainer.fit(out / "checkpoint.npz"), trainer.predict
     except tf.errors.ResourceExhaustedError as error:
         raise WorkError("Out of memory. Try a smaller --batch-size, --image-size or model.") from error
     except tf.errors.UnimplementedError as error:

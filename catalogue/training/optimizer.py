@@ -13,6 +13,8 @@ from catalogue.training.recipes import Plan
 
 FIRST_LOSS_SCALE = 2.0**13
 LOSS_SCALE_GROWTH = 2 ** (1 / 1000)
+LARGE_KERNEL = 100_000  # values; decaying these takes as long as updating them,
+DECAY_EVERY = 8  # so they get several steps' decay at once
 
 
 def orthogonalised(kernel: Any) -> Any:
@@ -23,6 +25,16 @@ def orthogonalised(kernel: Any) -> Any:
         gram = tf.matmul(matrix, matrix, transpose_a=True)
         matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
     return tf.reshape(matrix * (0.2 * max(matrix.shape) ** 0.5), kernel.shape)
+
+
+def _decay(weight: tf.Variable, kept: Any, steps: Any) -> None:
+    def shrink(factor: Any) -> None:
+        weight.assign(weight * factor, read_value=False)
+
+    if weight.shape.num_elements() < LARGE_KERNEL:
+        shrink(kept)
+    else:
+        tf.cond(steps % DECAY_EVERY == 0, lambda: shrink(kept**DECAY_EVERY), lambda: None)
 
 
 class AdamW:
@@ -63,7 +75,7 @@ class AdamW:
 
         def update(weight: tf.Variable, first: tf.Variable, second: tf.Variable, gradient: Any) -> None:
             if self.plan.weight_decay and len(weight.shape) > 1:
-                weight.assign(weight * kept, read_value=False)
+                _decay(weight, kept, steps)
             if self.plan.muon and len(weight.shape) == 4:
                 momentum = first.assign(beta1 * first + (1 - beta1) * gradient)
                 weight.assign_sub(rate * orthogonalised(beta1 * momentum + (1 - beta1) * gradient), read_value=False)

@@ -1,8 +1,8 @@
-"""The `tf.data` pipeline. An epoch depends only on the seed and its number, so a run can resume exactly."""
+"""The `tf.data` pipeline."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from catalogue.backend import tf
 from catalogue.data.dataset import Dataset
 from catalogue.data.kind import Sparse
 from catalogue.training.recipes import Plan
+from catalogue.training.sampling import Epoch
 
 CLEAN_SHARE = 0.1  # the last steps see samples as they will come in use
 BATCHES_AT_ONCE = 2**21  # values; gathering many batches in one go keeps Python out of the way
@@ -33,8 +34,8 @@ def as_tensors(inputs: dict[str, Any]) -> Any:
     }
 
 
-def training_batches(dataset: Dataset, plan: Plan, seed: int, first_epoch: int) -> tf.data.Dataset:
-    """(inputs, labels) for every step from `first_epoch` on."""
+def training_batches(dataset: Dataset, plan: Plan, epochs: Callable[[], Iterable[Epoch]]) -> tf.data.Dataset:
+    """(inputs, labels) for every step of the epochs. Each iterator asks for those anew."""
     kind, train, size = dataset.kind, dataset.splits["train"], plan.batch_size
     if kind.full_batch:  # every step is the same
         return tf.data.Dataset.from_tensors(kind.batch(dataset.samples, train)).repeat()
@@ -42,12 +43,10 @@ def training_batches(dataset: Dataset, plan: Plan, seed: int, first_epoch: int) 
     group = min(group, 64)
 
     def generate() -> Iterator[Any]:
-        for epoch in range(first_epoch, plan.epochs):
-            random = np.random.default_rng([seed, epoch])
-            order = np.resize(random.permutation(train), plan.steps_an_epoch * size)  # the last batch wraps round
-            for step in range(0, plan.steps_an_epoch, group):
-                inputs, labels = kind.batch(dataset.samples, order[step * size : (step + group) * size])
-                if plan.augment and epoch + step / plan.steps_an_epoch < (1 - CLEAN_SHARE) * plan.epochs:
+        for number, order, random in epochs():
+            for step in range(0, len(order), group):
+                inputs, labels = kind.batch(dataset.samples, order[step : step + group].ravel())
+                if plan.augment and number + step / len(order) < (1 - CLEAN_SHARE) * plan.epochs:
                     inputs = kind.augment(inputs, plan.augment, random)
                 yield inputs, labels
 

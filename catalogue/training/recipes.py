@@ -12,6 +12,7 @@ Recipe = Literal["tuned", "plateau", "constant"]
 MIN_BATCH = 16
 MIN_STEPS_AN_EPOCH = 16
 MIN_STEPS_A_ROUND = 5
+MIN_STEPS_TO_SKIP = 100  # in an epoch; on less data, skipping would leave too few
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Tuning:
     clipnorm: float = 0.0
     patience: int = 0
     muon: bool = False  # orthogonalise the updates of convolution kernels
+    skip_below: float = 0.05  # on large data, the shortfall below which a sample may sit out an epoch; see sampling.py
 
 
 @dataclass(frozen=True)
@@ -48,16 +50,19 @@ class Plan(Tuning):
         """Epochs between validations: after very few steps, validating would take as long as training."""
         return math.ceil(MIN_STEPS_A_ROUND / self.steps_an_epoch) if self.recipe == "tuned" and self.epochs > 50 else 1
 
-    def rate(self, step: int, halvings: int) -> float:
+    def rates(self, steps: range, steps_an_epoch: int, halvings: int = 0) -> list[float]:
+        """The learning rate at each of these steps, counted as if every epoch were `steps_an_epoch` long."""
         if self.recipe != "tuned":
-            return max(self.lr / 2**halvings, min(self.lr, 1e-6))
-        done = (step + 0.5) / (self.epochs * self.steps_an_epoch)
+            return [max(self.lr / 2**halvings, min(self.lr, 1e-6))] * len(steps)
+        return [self._cosine((step + 0.5) / (self.epochs * steps_an_epoch)) for step in steps]
+
+    def _cosine(self, done: float) -> float:
         if done < self.warmup:
             return self.lr * done / self.warmup
         return self.lr * (1 + math.cos(math.pi * (done - self.warmup) / (1 - self.warmup))) / 2
 
 
-_ADAM = Plan(min_steps=0, lr=0.001, weight_decay=0, betas=(0.9, 0.999), warmup=0, label_smoothing=0)
+_ADAM = Plan(min_steps=0, lr=0.001, weight_decay=0, betas=(0.9, 0.999), warmup=0, label_smoothing=0, skip_below=0)
 FIXED = {
     "plateau": replace(_ADAM, recipe="plateau", epochs=20, batch_size=64, patience=5),
     "constant": replace(_ADAM, recipe="constant", epochs=10, batch_size=128),
@@ -108,6 +113,8 @@ class Settings:
         batch = math.ceil(batch / self.devices) * self.devices
         steps = math.ceil(samples / batch)
         plan = replace(plan, batch_size=batch, steps_an_epoch=steps)
+        if steps < MIN_STEPS_TO_SKIP or plan.epochs * steps < plan.min_steps:
+            plan = replace(plan, skip_below=0)
         plan = replace(plan, epochs=max(plan.epochs, math.ceil(plan.min_steps / steps)))
         chosen = {name: getattr(self, name) for name in ("epochs", "lr", "augment", "clipnorm", "patience")}
         return replace(plan, **{name: value for name, value in chosen.items() if value is not None})

@@ -32,26 +32,26 @@ class Stepper:
         self._many = tf.function(self._loop, autograph=False, reduce_retracing=True)
 
     def run(self, batches: Any, rates: list[float]) -> np.ndarray:
-        """One step for each learning rate; gives each step's loss and accuracy."""
+        """One step for each learning rate; gives `sampling.FIGURES` for each step and each row of the output."""
         if self.strategy.num_replicas_in_sync > 1:  # devices can't be joined inside a compiled loop
             with self.strategy.scope():
                 return np.array([self._one(batches, tf.constant(rate, tf.float32)) for rate in rates])
         padded = np.zeros(MAX_STEPS, np.float32)  # one shape, so one trace
         padded[: len(rates)] = rates
-        return self._many(batches, padded, np.array(len(rates), np.int32)).numpy()[: len(rates)]
+        return self._many(batches, padded, np.array(len(rates), np.int32)).numpy()
 
     def _loop(self, batches: Any, rates: Any, count: Any) -> Any:
         def body(step: Any, figures: Any) -> Any:
-            return step + 1, figures + tf.one_hot(step, MAX_STEPS)[:, None] * self._step(batches, rates[step])
+            return step + 1, figures.write(step, self._step(batches, rates[step]))
 
-        start = (0, tf.zeros((MAX_STEPS, 2)))
-        return tf.while_loop(lambda step, _: step < count, body, start, parallel_iterations=1)[1]
+        start = (0, tf.TensorArray(tf.float32, count))
+        return tf.while_loop(lambda step, _: step < count, body, start, parallel_iterations=1)[1].stack()
 
     def _step(self, batches: Any, rate: Any) -> Any:
-        results = self.strategy.run(self._gradients, next(batches))
+        gradients, figures = self.strategy.run(self._gradients, next(batches))
         if self.strategy.num_replicas_in_sync > 1:
-            results = tf.nest.map_structure(lambda value: self.strategy.reduce("MEAN", value, None), results)
-        gradients, figures = results
+            gradients = [self.strategy.reduce("MEAN", gradient, None) for gradient in gradients]
+            figures = tf.concat(self.strategy.experimental_local_results(figures), 0)
         self.optimizer.apply(gradients, rate)
         return figures
 
@@ -59,17 +59,17 @@ class Stepper:
         classes = len(self.class_weights)
         truth = tf.one_hot(labels, classes)  # all zeros for label -1, a node outside the training set
         weights = tf.linalg.matvec(truth, self.class_weights)
-        weights /= tf.reduce_sum(truth)
         with tf.GradientTape() as tape:
             probabilities = self.model(as_tensors(inputs), training=True)
             targets = truth * (1 - self.smoothing) + self.smoothing / classes
-            loss = tf.reduce_sum(weights * keras.ops.categorical_crossentropy(targets, probabilities))
+            losses = weights * keras.ops.categorical_crossentropy(targets, probabilities)
+            loss = tf.reduce_sum(losses) / tf.reduce_sum(truth)
             total = sum((tf.cast(penalty, tf.float32) for penalty in self.model.losses), loss)
             total = total * self.optimizer.loss_scale if self.optimizer.scaled else total
         gradients = tape.gradient(total, self.optimizer.weights, unconnected_gradients="zero")
         hits = tf.cast(tf.argmax(probabilities, 1, tf.int32) == labels, tf.float32)
-        accuracy = tf.reduce_sum(hits) / tf.reduce_sum(truth)
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack([loss, accuracy])
+        shortfalls = weights * tf.reduce_sum(truth * (targets - probabilities), 1)
+        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack([losses, hits, shortfalls], 1)
 
 
 class Predictor:

@@ -18,6 +18,7 @@ from catalogue.runtime.errors import InputError, WorkError
 from catalogue.training import hardware
 from catalogue.training.pipeline import training_batches
 from catalogue.training.recipes import Plan, Settings
+from catalogue.training.sampling import LOSS, Sampler
 from catalogue.training.steps import MAX_STEPS, Stepper
 from export.checks import PARITY
 
@@ -66,17 +67,18 @@ class Tuner:
         """The run's own plan, for a `share` of its length, with a warm-up and cosine decay whatever its recipe."""
         own = Plan(**self.run.record["plan"])
         epochs = math.ceil(min(share * own.epochs, most_steps / own.steps_an_epoch))
-        return replace(own, recipe="tuned", warmup=0.05, epochs=self.epochs or epochs, **changes)
+        return replace(own, recipe="tuned", warmup=0.05, skip_below=0, epochs=self.epochs or epochs, **changes)
 
     def fit(self, title: str, model: keras.Model, plan: Plan) -> None:
         """Keeps the last weights: only those have the whole of a pruning schedule behind them."""
         seed = self.run.record["settings"]["seed"]
         stepper = Stepper(model, self.dataset, plan, hardware.set_up(Settings(mixed_precision=False)))
-        batches, steps = iter(training_batches(self.dataset, plan, seed, 0)), plan.epochs * plan.steps_an_epoch
+        batches = iter(training_batches(self.dataset, plan, Sampler(self.dataset, plan, seed).whole_epochs))
+        steps = plan.epochs * plan.steps_an_epoch
         self.say(f"{title}: {plan.epochs} epochs at a rate of {plan.lr:.2g}.")
         for start in range(0, steps, MAX_STEPS):
             end = min(start + MAX_STEPS, steps)
-            loss = stepper.run(batches, [plan.rate(step, 0) for step in range(start, end)])[:, 0].mean()
+            loss = stepper.run(batches, plan.rates(range(start, end), plan.steps_an_epoch))[..., LOSS].mean()
             if not np.isfinite(loss):
                 raise WorkError(f"{title} made the loss NaN or infinite. Ask for less compression.")
             if end * REPORTS // steps > start * REPORTS // steps:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import benchmark
-from benchmarks.files import mark_unbeaten
+from benchmarks.measuring import mark_unbeaten
 from catalogue.backend import tf
 from catalogue.runtime.errors import InputError
 from tests.support import command, json_command

@@ -1,9 +1,7 @@
 import json
-import os
+import shutil
 import signal
 import subprocess
-import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +19,7 @@ from benchmarks.compare.statistics import Scores
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.runtime.errors import InputError
-from tests.support import PROJECT, command, json_command, make_table, need
+from tests.support import command, json_command, make_table, need, start, wait_for
 
 NAMES = {"gold": "<script>alert(1)</script>", "basic": "=1+1", "trial": "$x_$ & co"}
 OPTIONS = ["logistic", "mlp", "--label", "plan", "--seeds", "2", "--epochs", "4", "--precision", "int8"]
@@ -38,19 +36,6 @@ def write_table(path, relabel_test=False):
 
 def accuracies(result):
     return {(row["name"], row["precision"]): (row["val_accuracy"], row["test_accuracies"]) for row in result["results"]}
-
-
-def start(*arguments, **options):
-    return subprocess.Popen(
-        [sys.executable, "-m", *map(str, arguments)], env={**os.environ, "PYTHONPATH": str(PROJECT)}, **options
-    )
-
-
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +64,26 @@ def test_a_finished_comparison_is_reprinted_and_never_mixed_with_another(compare
     call = ["benchmarks.compare", *OPTIONS, "--data", table, "--out", table.parent / "out"]
     assert json_command(*call) == compared
     assert "other settings" in command(*call, "--max-size", "1MB", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "results.json",
+        *(
+            pytest.param(pattern, marks=pytest.mark.slow)
+            for pattern in ("bundle/*.tflite", "trials/*seed43*/*.predictions.npz", "trials/*seed42*/model.keras")
+        ),
+    ],
+)
+def test_a_damaged_comparison_is_made_whole_again(pattern, compared, table, tmp_path):
+    out = shutil.copytree(table.parent / "out", tmp_path / "out")
+    next(out.glob(pattern)).write_text("{}")
+    if pattern.startswith("trials"):
+        (out / "report.html").unlink()
+    again = json_command("benchmarks.compare", *OPTIONS, "--data", table, "--out", out)
+    assert accuracies(again) == accuracies(compared) and Path(again["report"]).exists()
+    assert Path(again["recommended"]["path"]).read_bytes() == Path(compared["recommended"]["path"]).read_bytes()
 
 
 def test_class_names_stay_text_in_the_csv(compared):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import flatbuffers
 import numpy as np
@@ -17,7 +18,8 @@ from catalogue.runtime.model import predict
 from catalogue.train import train
 from export import export, micro
 from export.anatomy import parse
-from export.support import micro_refusal
+from export.request import Request
+from export.support import unsupported
 from tests import support
 
 if not os.environ.get("CI"):
@@ -86,9 +88,12 @@ def test_a_missing_extra_gets_the_install_line(monkeypatch):
         board.check()
 
 
-def test_graph_layers_are_refused_before_training():
-    assert "UNSORTED_SEGMENT_SUM" in micro_refusal(["Dense", "GCNLayer"])
-    assert micro_refusal(["Dense", "LSTM"]) is None
+def test_graph_layers_are_refused_before_converting():
+    def reason(*layers):
+        run = SimpleNamespace(record={"layers": [{"type": layer} for layer in layers]})
+        return unsupported(run, "float32", Request(target="micro"))
+
+    assert "UNSORTED_SEGMENT_SUM" in reason("Dense", "GCNLayer") and reason("Dense", "LSTM") is None
 
 
 def test_export_scores_in_that_runtime(digits_run, tmp_path):

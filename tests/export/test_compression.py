@@ -55,9 +55,10 @@ def with_statistics(model):
 
 def test_all_three_together_keep_each_others_gains(digits_run, digits_export, tmp_path):
     run = copy_of(digits_run, tmp_path)
-    result = support.json_command("export", run.folder, "--prune", 0.7, "--weight-clusters", 12, "--qat", "--epochs", 5)
+    options = ["--prune", 0.7, "--weight-clusters", 12, "--qat", "--epochs", 5, "--tolerance", 3]
+    result = support.json_command("export", run.folder, *options)
     (small,), plain = result["artifacts"], int8_of(digits_export)
-    assert Path(result["bundle"]).name == "bundle-qat-prune0.7-weight-clusters12-epochs5"
+    assert Path(result["bundle"]).name == "bundle-tolerance3-qat-prune0.7-weight-clusters12-epochs5"
     assert small["test_accuracy"] > plain["test_accuracy"] - 0.03
     assert small["bytes"] < 0.6 * plain["bytes"]
     (hidden, values), (output, whole) = kernels(small["path"])

@@ -1,7 +1,7 @@
 import json
 import shutil
-import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -67,16 +67,29 @@ def test_a_mixed_precision_model_exports_with_parity(digits, tmp_path):
     assert artifact["max_difference"] < 1e-4
 
 
-def test_a_crash_of_the_converter_fails_one_file(run_copy, monkeypatch):
-    script = (
+def test_a_crash_of_the_converter_fails_one_file(run_copy, tmp_path):
+    (tmp_path / "crash.py").write_text(
         "import os; from export import worker; real = worker.convert\n"
         "worker.convert = lambda *given: os.abort() if given[1] == 'float16' else real(*given)\n"
-        "worker.main()"
     )
-    monkeypatch.setattr(conversion, "WORKER", [sys.executable, "-c", script])
-    result = export(run_copy, precision=("float32", "float16", "int8"))
+    result = export(run_copy, precision=("float32", "float16", "int8"), builders=[tmp_path / "crash.py"])
     assert [one["precision"] for one in result["artifacts"]] == ["float32", "int8"]
     assert result["rejected"][0]["precision"] == "float16" and "crashed" in result["rejected"][0]["reason"]
+
+
+def test_a_file_is_converted_once_for_all_bundles(digits_run, digits_export, tmp_path, monkeypatch):
+    folder = shutil.copytree(digits_run.folder, tmp_path / "run")
+    monkeypatch.delattr(conversion, "isolated")
+    (artifact,) = export(folder, precision="int8")["artifacts"]
+    assert Path(artifact["path"]).read_bytes() == (folder / "bundle/model-int8.tflite").read_bytes()
+    assert not Request(target="micro").differs_only_in_precisions("bundle-int8")
+
+
+def test_a_rare_class_weighs_in_the_choice_of_precision():
+    labels = np.repeat([0, 1], [980, 20])
+    run = SimpleNamespace(train_counts=np.array([4900, 100]), labels=lambda part: labels)
+    reference, hits = np.arange(1000) >= 4, np.arange(1000) < 996  # four common samples won, four rare ones lost
+    assert not checks.within_noise(reference, hits, run) and checks.within_noise(hits, reference, run)
 
 
 def test_a_named_precision_that_is_rejected_fails_the_command(tmp_path):

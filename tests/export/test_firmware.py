@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.runtime import preprocessing, series, tables
+from catalogue.runtime import nodes, preprocessing, series, tables
 from catalogue.runtime.model import Model, quantize
 from export import bundle, firmware
 from export.anatomy import describe
@@ -28,6 +28,7 @@ DATE = {"type": "date", "day_first": None, "mean": [1.7e9] + [0.1] * 6, "scale":
 ENCODERS = {
     "images": {"format": "images", "shape": [8, 8, 1]},
     "recordings": {"format": "recordings", "shape": [32, 2], "mean": [1000.0, -2.0], "scale": [8.0, 1e-5]},
+    "nodes": {"format": "nodes", "shape": [64], "mean": [0.0] * 64, "scale": [1.0] * 64, "unit_rows": True},
     "tables": {
         "format": "tables",
         "shape": [64],
@@ -128,6 +129,12 @@ def test_the_ring_buffer_holds_the_last_window(built, precision):
     last = series.standardise(one.encoder, pd.DataFrame(readings).ffill().to_numpy()[-32:])
     assert one.assert_encodes(readings, last, "encode_stream", 75)
     assert not one.c.encode_stream(readings.ctypes, 31, np.zeros(64).ctypes)
+
+
+def test_sparse_node_features_get_unit_length_as_in_python(built):
+    one = built("nodes", "float32")
+    for row in (np.arange(64) % 7 == 0, np.zeros(64)):
+        one.assert_encodes(row.astype(np.float32), nodes.encode_features(one.encoder, row[None]))
 
 
 def test_rows_are_encoded_as_in_python(built):

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from catalogue.data.dataset import Dataset
 from catalogue.data.images import IMAGES
 from catalogue.data.labels import index_labels
-from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
+from catalogue.data.readers.registry import expect, reader
 from catalogue.data.recordings import RECORDINGS
 from catalogue.data.scaling import fit_scaling
 from catalogue.data.splits import PARTS, duplicates, split

@@ -9,9 +9,9 @@ import numpy as np
 from catalogue.data.dataset import Dataset
 from catalogue.data.graphs import GRAPHS, NODES, fit_features
 from catalogue.data.labels import index_labels
-from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
+from catalogue.data.readers.registry import expect, reader
 from catalogue.data.scaling import fit_scaling
 from catalogue.data.splits import duplicates, split
 from catalogue.data.tables import looks_like_id
@@ -42,7 +42,7 @@ def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> D
     features, rows = nodes.encode_features(encoder, raw), np.arange(len(table))
     samples = Nodes(features=features, edges=edges, weights=weights, rows=rows, labels=roles.labels)
     notes.append(f"The graph has {len(rows):,} nodes and {(len(edges) - len(rows)) // 2:,} undirected edges.")
-    return Dataset(NODES, samples, roles.classes, splits, encoder, notes)
+    return Dataset(NODES, samples, roles.classes, splits, encoder, notes, groups=roles.groups)
 
 
 @reader(lambda path: bool(graphs.find(path, "a") or graphs.find(path, "graph_indicator")))

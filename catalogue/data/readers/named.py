@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from pathlib import Path
 from threading import Thread
@@ -21,7 +21,7 @@ from catalogue.data.dataset import Dataset
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import assemble, read_idx_folder
 from catalogue.data.readers.graphs import read_nodes
-from catalogue.files import atomic, cache_folder, offline
+from catalogue.files import atomic, cache_folder, locked, offline
 from catalogue.messages import note
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.samples import Encoder
@@ -56,6 +56,10 @@ MD5 = {  # of the unpacked files, since mirrors gzip them differently
 ANSWER_SECONDS = 3.0
 
 
+class Unreachable(WorkError):
+    """No download could begin: no server answers, or none offers the file."""
+
+
 def _md5(content: bytes) -> str:
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
 
@@ -64,16 +68,17 @@ def _wait_for_answer(url: str) -> None:
     """Raise unless the server answers soon. In a thread, because no timeout covers looking up its name."""
     import requests
 
-    answer: Future[object] = Future()
+    answer: Future[bool] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(requests.head(url, timeout=ANSWER_SECONDS))
+            answer.set_result(requests.head(url, timeout=ANSWER_SECONDS) is not None)
         except OSError:
-            answer.set_exception(ConnectionError("no connection"))
+            answer.set_result(False)
 
     Thread(target=ask, daemon=True).start()
-    answer.result(ANSWER_SECONDS)
+    if not (wait([answer], ANSWER_SECONDS).done and answer.result()):
+        raise Unreachable("no answer")
 
 
 def _fetch(url: str, md5: str, path: Path) -> None:
@@ -91,28 +96,37 @@ def _fetch(url: str, md5: str, path: Path) -> None:
 
 def download(name: str) -> Path:
     """The cache folder with the set's checked IDX files."""
-    folder = cache_folder() / name
-    mirror = os.environ.get("CATALOGUE_MIRROR", "").rstrip("/")
-    for file, md5 in zip(FILES, MD5[name], strict=True):
-        path = folder / file
-        if path.is_file() and _md5(path.read_bytes()) == md5:
-            continue
+    folder, sums = cache_folder() / name, dict(zip(FILES, MD5[name], strict=True))
+
+    def missing() -> list[str]:
+        return [
+            file for file in FILES if not (folder / file).is_file() or _md5((folder / file).read_bytes()) != sums[file]
+        ]
+
+    if missing():
         if offline():
-            raise WorkError(f"{name} is not in the cache ({folder}), and CATALOGUE_OFFLINE forbids downloads.")
-        folder.mkdir(parents=True, exist_ok=True)
-        failures = []
-        for source in [f"{mirror}/{name}", mirror] if mirror else SOURCES[name]:
-            try:
-                _fetch(f"{source}/{file}.gz", md5, path)
-                break
-            except (OSError, EOFError, zlib.error) as error:
-                failures.append(f"{source}: {str(error) or 'no answer'}")
-        else:
-            raise WorkError(
-                f"Can't download {name} ({'; '.join(failures)}). "
-                "Check the connection, set CATALOGUE_MIRROR, or give --data a folder with its IDX files."
-            )
+            raise Unreachable(f"{name} is not in the cache ({folder}), and CATALOGUE_OFFLINE forbids downloads.")
+        with locked(folder, wait=True):
+            for file in missing():  # another command may have fetched them meanwhile
+                _fetch_from_any(name, folder / file, sums[file])
     return folder
+
+
+def _fetch_from_any(name: str, path: Path, md5: str) -> None:
+    import requests
+
+    mirror = os.environ.get("CATALOGUE_MIRROR", "").rstrip("/")
+    failures: dict[str, Exception] = {}
+    for source in [f"{mirror}/{name}", mirror] if mirror else SOURCES[name]:
+        try:
+            return _fetch(f"{source}/{path.name}.gz", md5, path)
+        except (Unreachable, OSError, EOFError, zlib.error) as error:
+            failures[source] = error
+    silent = all(isinstance(error, Unreachable | requests.HTTPError) for error in failures.values())
+    raise (Unreachable if silent else WorkError)(
+        f"Can't download {name} ({'; '.join(f'{source}: {error}' for source, error in failures.items())}). "
+        "Check the connection and repeat the command, set CATALOGUE_MIRROR, or give --data a folder with its IDX files."
+    )
 
 
 def _downloaded(name: str, options: DataOptions, encoder: Encoder | None) -> Dataset:

@@ -12,9 +12,9 @@ import numpy as np
 from catalogue.data.dataset import Dataset
 from catalogue.data.images import IMAGES
 from catalogue.data.labels import index_labels
-from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.pixel_cache import decoded
+from catalogue.data.readers.registry import expect, reader
 from catalogue.data.splits import SPELLINGS, duplicates, split
 from catalogue.runtime import images
 from catalogue.runtime.errors import InputError, listed

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from catalogue.files import atomic, cache_folder, read_json, write_json
+from catalogue.files import atomic, cache_folder, locked, read_json, write_json
 from catalogue.messages import progress
 from catalogue.runtime import images
-from catalogue.runtime.errors import InputError
-from catalogue.runtime.model import CORES
+from catalogue.runtime.errors import InputError, reading
 
 
 def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool) -> tuple[np.ndarray, dict[str, str]]:
@@ -27,17 +26,21 @@ def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool) ->
             status = os.stat(path)  # noqa: PTH116 (twice as fast as Path)
             digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
         digest.update(os.fsencode(path[prefix:]))
-    folder = cache_folder() / "images"
-    folder.mkdir(parents=True, exist_ok=True)
-    pixels, record = (folder / f"{place}-{digest.hexdigest()[:16]}{ending}" for ending in (".bin", ".json"))
-    found = read_json(record) if record.exists() and pixels.exists() else None
-    if found is None or pixels.stat().st_size != math.prod(found["shape"]):
-        for outdated in folder.glob(f"{place}-*"):
-            outdated.unlink(missing_ok=True)
+    folder = cache_folder() / "images" / place
+    pixels, record = (folder / f"{digest.hexdigest()[:16]}{ending}" for ending in (".bin", ".json"))
+    with locked(folder, wait=True):
+        with suppress(InputError), reading(record):  # if it is missing or damaged, it is made again
+            return _mapped(pixels, read_json(record))
+        for outdated in folder.glob("[!.]*"):
+            outdated.unlink()
         with atomic(pixels) as draft:
             found = _decode_all(paths, shape, allow_gray, draft)
         write_json(record, found)
-    return np.asarray(np.memmap(pixels, np.uint8, "r", shape=tuple(found["shape"]))), found["unreadable"]
+        return _mapped(pixels, found)
+
+
+def _mapped(pixels: Path, record: dict) -> tuple[np.ndarray, dict[str, str]]:
+    return np.asarray(np.memmap(pixels, np.uint8, "r").reshape(record["shape"])), record["unreadable"]
 
 
 def _decode_all(paths: list[str], shape: list[int], allow_gray: bool, target: Path) -> dict:
@@ -54,9 +57,8 @@ def _decode_all(paths: list[str], shape: list[int], allow_gray: bool, target: Pa
         return block
 
     starts, gray = range(0, len(paths), count), allow_gray
-    threads = CORES if math.prod(shape[:2]) > 48**2 or os.path.getsize(paths[0]) > 2**13 else 1  # noqa: PTH202
     with (
-        ThreadPoolExecutor(threads) as pool,
+        ThreadPoolExecutor(images.decoding_threads(paths[0])) as pool,
         target.open("w+b") as file,
         progress("Reading", len(paths)) as update,
     ):

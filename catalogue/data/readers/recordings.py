@@ -9,9 +9,9 @@ import pandas as pd
 
 from catalogue.data.dataset import Dataset
 from catalogue.data.labels import natural
-from catalogue.data.loading import expect
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
+from catalogue.data.readers.registry import expect
 from catalogue.data.recordings import RECORDINGS
 from catalogue.data.scaling import fit_scaling
 from catalogue.data.splits import duplicates, split
@@ -35,7 +35,8 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
         role: name and sheets.key(name) for role, name in {**names, "recording": options.recording}.items()
     }
     table = sheets.read(path, Roles.text(options), encoder["decimal_comma"] if encoder else None)
-    layout |= {"max_gap": options.max_gap, "decimal_comma": table.attrs["decimal_comma"]}
+    max_gap = options.max_gap or (encoder["max_gap"] if encoder else None)
+    layout |= {"max_gap": max_gap, "decimal_comma": table.attrs["decimal_comma"]}
     table, stretches, step = recordings.in_stretches(layout, table)
     roles, within = Roles(table, options), np.diff(stretches) == 0
     notes, labels = roles.notes, roles.labels
@@ -57,6 +58,8 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
             f"{path}: the longest stretch of time with one label has {longest} rows, too few for a window of {window}. "
             "Lower --window, raise --max-gap, or if recordings share the same times, name them with --recording."
         )
+    if encoder:
+        recordings.check_rate(encoder, step, path)
     if unused := len(table) - len(starts) * window:
         notes.append(f"{unused:,} of {len(table):,} rows are unlabelled, or left over at the end of a stretch.")
     units = _units(roles, layout, starts, stretches)

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from catalogue.data.dataset import Dataset
-from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import assemble
+from catalogue.data.readers.registry import expect, reader
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Encoder
 from catalogue.runtime.series import read_ts, stack

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data.dataset import Dataset
-from catalogue.data.loading import expect, reader
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.columns import Roles
 from catalogue.data.readers.recordings import read_recordings
+from catalogue.data.readers.registry import expect, reader
 from catalogue.data.splits import split
 from catalogue.data.tables import TABLES, fit_column, why_unusable
 from catalogue.runtime import cells, sheets, tables

@@ -12,6 +12,7 @@ import pytest
 from catalogue.data.loading import load
 from catalogue.data.readers import named
 from catalogue.data.readers.arrays import from_arrays
+from catalogue.files import locked
 from catalogue.runtime.errors import InputError, WorkError
 
 Y = np.arange(60) % 3
@@ -102,10 +103,29 @@ def test_a_bad_download_is_not_kept(damage, mirror, tmp_path):
     whole = path.read_bytes()
     path.write_bytes(damage(whole))
     with pytest.raises(WorkError, match="Can't download mnist"):
-        load("mnist")
-    assert not list((tmp_path / "cache/mnist").iterdir())
+        load()  # a server did answer, so digits is no stand-in
+    assert not list(tmp_path.glob("cache/mnist/*ubyte"))
     path.write_bytes(whole)
     assert load("mnist").name == "mnist"
+
+
+def test_a_connection_that_drops_midway_keeps_the_earlier_files(mirror, tmp_path, monkeypatch):
+    def send_half(self, source, output):
+        content = source.read()
+        output.write(content[: len(content) // 2] if "t10k" in self.path else content)
+
+    with monkeypatch.context() as patch, pytest.raises(WorkError, match="Can't download.*repeat the command"):
+        patch.setattr(http.server.SimpleHTTPRequestHandler, "copyfile", send_half)
+        load("mnist")
+    assert {path.name for path in tmp_path.glob("cache/mnist/*ubyte")} == set(named.FILES[:2])
+    (tmp_path / "cache/mnist/.draft-1-of-a-killed-command").touch()
+    assert load("mnist").name == "mnist" and not list(tmp_path.glob("cache/mnist/.draft*"))
+
+
+def test_an_output_folder_does_not_hide_a_built_in_set(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with locked(tmp_path / "digits"):
+        assert len(load("digits").samples) == 1797
 
 
 def test_a_silent_server_means_digits_unless_a_set_was_named(mirror, monkeypatch):

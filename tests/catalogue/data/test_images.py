@@ -71,6 +71,15 @@ def test_pixels_stream_from_a_cache_that_follows_the_files(tmp_path):
     assert load(tmp_path).fingerprint != first.fingerprint
 
 
+@pytest.mark.parametrize("pattern", ["*.json", "*.bin"])
+def test_a_damaged_pixel_cache_is_made_again(pattern, tmp_path, monkeypatch):
+    monkeypatch.setenv("CATALOGUE_CACHE", str(tmp_path / "cache"))
+    expected = load(write_photos(tmp_path / "photos")).fingerprint
+    (cached,) = (tmp_path / "cache").rglob(pattern)
+    cached.write_bytes(cached.read_bytes()[:10])
+    assert load(tmp_path / "photos").fingerprint == expected
+
+
 def test_one_class_and_no_classes_are_refused(tmp_path):
     with pytest.raises(InputError, match="no class folders"):
         load(tmp_path)

@@ -1,8 +1,5 @@
-import errno
 import functools
 import json
-import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,12 +15,11 @@ from catalogue.data.readers.arrays import from_arrays
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.train import train
-from catalogue.training import fit
 from catalogue.training.diagnosis import diagnose
 from catalogue.training.kernels import with_fused_kernels
-from catalogue.training.optimizer import AdamW, orthogonalised
+from catalogue.training.optimizer import DECAY_EVERY, LARGE_KERNEL, AdamW, orthogonalised
 from catalogue.training.recipes import Plan, Settings
-from tests.support import PROJECT, command, json_command
+from tests.support import PROJECT, command, json_command, start, wait_for
 
 
 def same_weights(first, second):
@@ -44,12 +40,9 @@ def test_the_bare_command_falls_back_to_digits_and_repeats_its_result(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(stop, tmp_path):
     call = ["catalogue.train", "cnn_nano", "--data", "digits", "--epochs", "40", "--set", "dropout=0.1", "--out"]
-    environment = {**os.environ, "PYTHONPATH": str(PROJECT)}
     interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
-    arguments = [sys.executable, "-m", *call, tmp_path / "stopped"]
-    with subprocess.Popen(arguments, env=environment, preexec_fn=interruptible) as process:
-        while not (tmp_path / "stopped/checkpoint.npz").exists() and process.poll() is None:
-            time.sleep(0.01)
+    with start(*call, tmp_path / "stopped", preexec_fn=interruptible) as process:
+        wait_for(lambda: (tmp_path / "stopped/checkpoint.npz").exists() or process.poll() is not None)
         time.sleep(0.1)
         process.send_signal(stop)
     with pytest.raises(InputError, match="not finished"):
@@ -64,20 +57,6 @@ def test_the_seed_decides_the_weights(digits, digits_run, tmp_path):
     assert not same_weights(train("mlp", digits, out=tmp_path / "other", epochs=8, seed=1).folder, digits_run.folder)
 
 
-def test_a_full_disk_leaves_a_run_that_can_go_on(digits, digits_run, tmp_path, monkeypatch):
-    def fill(self, path):
-        path.write_bytes(b"half")
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(fit, "CHECKPOINT_GAP", 0)
-        patch.setattr("catalogue.runtime.samples.Samples.save", fill)
-        with pytest.raises(OSError, match="No space"):
-            train("mlp", digits, out=tmp_path, epochs=8)
-    assert not list(tmp_path.glob("*samples*"))
-    assert same_weights(train("mlp", digits, out=tmp_path, epochs=8).folder, digits_run.folder)
-
-
 def test_other_files_and_busy_folders_are_left_alone(digits, tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     with pytest.raises(InputError, match="other files"):
@@ -86,14 +65,6 @@ def test_other_files_and_busy_folders_are_left_alone(digits, tmp_path):
     with files.locked(tmp_path / "busy"):
         done = command("catalogue.train", "mlp", "--data", "digits", "--out", tmp_path / "busy", status=1)
     assert "Another command" in done.stderr
-
-
-@pytest.mark.parametrize("name", ["model.keras", "samples.npz", "outputs.npy", "run.json"])
-def test_a_damaged_run_names_the_file(name, digits_run, tmp_path):
-    folder = shutil.copytree(digits_run.folder, tmp_path / "run")
-    (folder / name).write_bytes((folder / name).read_bytes()[:200])
-    with pytest.raises(InputError, match=name):
-        Run.open(folder)
 
 
 def test_a_nan_loss_stops_with_its_cause_and_frees_the_folder(digits, tmp_path):
@@ -130,7 +101,9 @@ def test_tuned_serves_few_samples_and_many():
     few, many = (Settings().plan(Tuning(), count) for count in (200, 60_000))
     assert few.batch_size == 16 and few.epochs * few.steps_an_epoch >= 800
     assert (many.batch_size, many.epochs) == (128, 6)
-    assert many.rate(0, 0) < many.lr / 100 and many.rate(6 * many.steps_an_epoch - 1, 0) < many.lr / 100
+    first, *_, last = rates = many.rates(range(6 * many.steps_an_epoch), many.steps_an_epoch)
+    assert max(first, last) < many.lr / 100 and max(rates) == pytest.approx(many.lr, rel=0.01)
+    assert many.skip_below and not few.skip_below and not Settings(recipe="constant").plan(Tuning(), 60_000).skip_below
 
 
 def test_rare_classes_are_learned(tmp_path):
@@ -141,14 +114,23 @@ def test_rare_classes_are_learned(tmp_path):
 
 
 def test_the_optimizer_agrees_with_keras():
-    plan, start = Plan(clipnorm=1.0), np.ones((3, 2), "float32")
-    ours, theirs = keras.Variable(start), keras.Variable(start)
+    plan, ones = Plan(clipnorm=1.0), np.ones((3, 2), "float32")
+    ours, theirs = keras.Variable(ones), keras.Variable(ones)
     fused = AdamW([ours], plan, scaled=False)
     stock = keras.optimizers.AdamW(0.1, plan.weight_decay, *plan.betas, global_clipnorm=1.0)
     for gradient in np.random.default_rng(0).normal(size=(5, 3, 2)).astype("float32"):
         fused.apply([keras.ops.array(gradient)], keras.ops.array(0.1))
         stock.apply([keras.ops.array(gradient)], [theirs])
     np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-5)
+
+
+def test_large_kernels_decay_as_much_as_small_ones():
+    weights = [keras.Variable(np.ones((rows, 2), "float32")) for rows in (2, LARGE_KERNEL)]
+    optimizer = AdamW(weights, Plan(), scaled=False)
+    for _ in range(2 * DECAY_EVERY):
+        optimizer.apply([keras.ops.zeros_like(weight) for weight in weights], keras.ops.array(0.1))
+    for weight in weights:
+        np.testing.assert_allclose(weight.numpy(), (1 - 0.1 * Plan.weight_decay) ** (2 * DECAY_EVERY), rtol=1e-5)
 
 
 def test_muon_evens_out_singular_values():
@@ -170,9 +152,9 @@ def test_an_overflow_skips_the_step_and_lowers_the_loss_scale():
 
 def test_fused_kernels_agree_with_keras():
     model = catalogue.get("resnet8").build(catalogue.Task("images", (8, 8, 1), 3))
-    x, start = np.random.default_rng(0).uniform(0, 255, (4, 8, 8, 1)), model.get_weights()
+    x, before = np.random.default_rng(0).uniform(0, 255, (4, 8, 8, 1)), model.get_weights()
     expected, moved = model(x, training=True), model.get_weights()
-    model.set_weights(start)
+    model.set_weights(before)
     np.testing.assert_allclose(with_fused_kernels(model)(x, training=True), expected, atol=1e-4)
     for ours, theirs in zip(model.get_weights(), moved, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)

@@ -45,7 +45,7 @@ def benchmark(
     if not paths or not 1 <= threads <= 256:
         raise InputError("Give at least one run, bundle or .tflite file, and --threads from 1 to 256.")
     board = open_device(device)
-    options = data if isinstance(data, DataOptions) else DataOptions(None if data is None else str(data))
+    options = DataOptions.of(data)
     records = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
     named = [path for path in map(Path, paths) if path not in records]
     subjects = find(named, options)
@@ -84,7 +84,7 @@ def _runnable(subjects: list[Subject], named: list[Path], board: Device) -> tupl
 
 
 def _about(subject: Subject) -> dict[str, Any]:
-    from catalogue.run import checksum
+    from catalogue.runtime.records import checksum
     from export.anatomy import describe
 
     path = subject.job.path

@@ -1,0 +1,64 @@
+"""python -m benchmarks.suite.epochs"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.suite.processes import peer, share
+from benchmarks.suite.records import record
+from catalogue import cli, registry
+from catalogue.data.dataset import Dataset
+from catalogue.data.loading import load
+from catalogue.data.options import DataOptions
+from catalogue.data.readers.arrays import assemble
+from catalogue.train import train
+
+EPOCHS = 4
+DENSE = ("logistic", "mlp", "mlp_deep", "fnn")
+# Of the samples, so that an epoch takes a second or two. The dense builders get all.
+SHARES = {"cnn_large": 1 / 20, "ds_cnn": 1 / 40, "resnet8": 1 / 40, "mobilenet_v2": 1 / 100}
+USUAL_SHARE = 1 / 10
+
+
+def command(*models: str, data: str = "mnist", rounds: int = 1, csv: Path | None = None) -> None:
+    """The driver's epochs beside stock model.fit's: the same model, samples, recipe (constant) and validation.
+
+    Args:
+        models: Builders' names (default: all).
+        data: Gray images. Builders for recordings get their rows as steps.
+        rounds: Times to run both, in turn.
+        csv: A file in which to record the figures.
+    """
+    images = load(data)
+    rows = [_race(model, _suited(images, model)) for _ in range(rounds) for model in models or registry.names()]
+    record(rows, "benchmarks.suite.epochs", csv)
+    figures = {"samples": "max", "seconds": "median", "peer_seconds": "median", "ratio": ["median", "min", "max"]}
+    print(pd.DataFrame(rows).groupby("model", sort=False).agg(figures).round(2).to_string())
+
+
+def _suited(images: Dataset, model: str) -> Dataset:
+    if "images" not in registry.get(model).takes:
+        arrays = {"x": images.samples.arrays["x"][..., 0], "y": images.samples.labels}
+        images = assemble(arrays, DataOptions(images.name), None, series=True)
+    every = 1 if model in DENSE else round(1 / SHARES.get(model, USUAL_SHARE))
+    return replace(images, splits={part: indices[::every] for part, indices in images.splits.items()})
+
+
+def _race(model: str, dataset: Dataset) -> dict[str, Any]:
+    """The first epoch, with its tracing, is counted apart."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run = train(model, dataset, out=Path(scratch, "run"), recipe="constant", epochs=EPOCHS)
+        share(dataset, Path(scratch))
+        theirs = peer("stock_epochs", folder=scratch, model=run.folder / "model.keras", epochs=EPOCHS)["ends"]
+    ours = [row["seconds"] for row in run.record["training"]["history"]]
+    seconds, peer_seconds = (float(np.median(np.diff(ends))) for ends in (ours, theirs))
+    row = {"model": model, "samples": len(dataset.splits["train"]), "seconds": seconds, "peer_seconds": peer_seconds}
+    return row | {"ratio": peer_seconds / seconds, "first_seconds": ours[0], "peer_first_seconds": theirs[0]}
+
+
+if __name__ == "__main__":
+    cli.run(command, "python -m benchmarks.suite.epochs")
