@@ -3,11 +3,12 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.suite.peers import PLATEAU
 from benchmarks.suite.processes import peer, share
 from benchmarks.suite.records import record
 from catalogue import cli, registry
@@ -24,17 +25,24 @@ SHARES = {"cnn_large": 1 / 20, "ds_cnn": 1 / 40, "resnet8": 1 / 40, "mobilenet_v
 USUAL_SHARE = 1 / 10
 
 
-def command(*models: str, data: str = "mnist", rounds: int = 1, csv: Path | None = None) -> None:
-    """The driver's epochs beside stock model.fit's: the same model, samples, recipe (constant) and validation.
+def command(
+    *models: str,
+    data: str = "mnist",
+    recipe: Literal["plateau", "constant"] | None = None,
+    rounds: int = 1,
+    csv: Path | None = None,
+) -> None:
+    """The driver's epochs beside stock model.fit's: the same model, samples, recipe and validation.
 
     Args:
         models: Builders' names (default: all).
         data: Gray images. Builders for recordings get their rows as steps.
+        recipe: The recipe for all (default: plateau for fnn, cnn_gap and lstm, and constant for the rest).
         rounds: Times to run both, in turn.
         csv: A file in which to record the figures.
     """
     images = load(data)
-    rows = [_race(model, _suited(images, model)) for _ in range(rounds) for model in models or registry.names()]
+    rows = [_race(model, _suited(images, model), recipe) for _ in range(rounds) for model in models or registry.names()]
     record(rows, "benchmarks.suite.epochs", csv)
     figures = {"samples": "max", "seconds": "median", "peer_seconds": "median", "ratio": ["median", "min", "max"]}
     print(pd.DataFrame(rows).groupby("model", sort=False).agg(figures).round(2).to_string())
@@ -48,15 +56,23 @@ def _suited(images: Dataset, model: str) -> Dataset:
     return replace(images, splits={part: indices[::every] for part, indices in images.splits.items()})
 
 
-def _race(model: str, dataset: Dataset) -> dict[str, Any]:
+def _race(model: str, dataset: Dataset, recipe: str | None) -> dict[str, Any]:
     """The first epoch, with its tracing, is counted apart."""
+    recipe = recipe or ("plateau" if model in PLATEAU else "constant")
     with tempfile.TemporaryDirectory() as scratch:
-        run = train(model, dataset, out=Path(scratch, "run"), recipe="constant", epochs=EPOCHS)
+        run = train(model, dataset, out=Path(scratch, "run"), recipe=recipe, epochs=EPOCHS)
         share(dataset, Path(scratch))
-        theirs = peer("stock_epochs", folder=scratch, model=run.folder / "model.keras", epochs=EPOCHS)["ends"]
+        plan = {key: run.record["plan"][key] for key in ("batch_size", "epochs")}
+        theirs = peer("stock_epochs", folder=scratch, model=run.folder / "model.keras", **plan)["ends"]
     ours = [row["seconds"] for row in run.record["training"]["history"]]
     seconds, peer_seconds = (float(np.median(np.diff(ends))) for ends in (ours, theirs))
-    row = {"model": model, "samples": len(dataset.splits["train"]), "seconds": seconds, "peer_seconds": peer_seconds}
+    row = {
+        "model": model,
+        "recipe": recipe,
+        "samples": len(dataset.splits["train"]),
+        "seconds": seconds,
+        "peer_seconds": peer_seconds,
+    }
     return row | {"ratio": peer_seconds / seconds, "first_seconds": ours[0], "peer_first_seconds": theirs[0]}
 
 

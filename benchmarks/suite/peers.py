@@ -67,8 +67,8 @@ def stock_keras(name: str, folder: str, seed: int, files: str | None = None) -> 
     return {"seconds": seconds, "test_accuracy": model.evaluate(data["x_test"], data["y_test"], verbose=0)[1]}
 
 
-def stock_epochs(model: str, folder: str, epochs: int) -> dict[str, list[float]]:
-    """When each epoch of `model.fit` ends, for one of our own models under the recipe `constant`."""
+def stock_epochs(model: str, folder: str, batch_size: int, epochs: int) -> dict[str, list[float]]:
+    """When each epoch of `model.fit` ends, for one of our own models."""
     import keras
 
     import catalogue.layers  # noqa: F401 (after Keras, so that TensorFlow starts with its own settings)
@@ -78,7 +78,7 @@ def stock_epochs(model: str, folder: str, epochs: int) -> dict[str, list[float]]
     loaded.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter() - start))
     loaded.fit(
-        data["x_train"], data["y_train"], 128, epochs, 0, [clock], validation_data=(data["x_val"], data["y_val"])
+        data["x_train"], data["y_train"], batch_size, epochs, 0, [clock], validation_data=(data["x_val"], data["y_val"])
     )
     return {"ends": ends}
 

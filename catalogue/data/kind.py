@@ -34,7 +34,7 @@ class Kind:
 
     def batch(self, samples: Samples, indices: np.ndarray) -> tuple[Inputs, np.ndarray]:
         """The model's inputs, and a label (or -1) for each row of its output."""
-        return {"x": np.asarray(samples.arrays["x"][indices])}, samples.labels[indices]
+        return {"x": samples.arrays["x"].take(indices, axis=0)}, samples.labels[indices]
 
     def augment(self, inputs: Inputs, strength: float, random: np.random.Generator) -> Inputs:
         return inputs

@@ -21,7 +21,7 @@ from catalogue.training.recipes import Plan
 from catalogue.training.sampling import HIT, LOSS, Epoch, Sampler
 from catalogue.training.steps import MAX_STEPS, Predictor, Stepper
 
-CHECKPOINT_GAP = 1.0  # seconds; quicker epochs cost less to repeat than to save
+CHECKPOINT_GAP = 2.0  # seconds; quicker epochs cost less to repeat than to save
 CALL_SECONDS = 0.3  # between progress updates and chances to interrupt
 FLAT_EPOCHS = 2  # before `plateau` halves the rate
 

@@ -17,6 +17,13 @@ INFERENCE_VALUES = 2**18  # input values a batch
 MAX_STEPS = 64  # in one call of Stepper.run
 
 
+def _logarithm(probabilities: Any) -> Any:
+    """From the logits where it can, which is exact and spares the softmax."""
+    if probabilities.op.type == "Softmax":
+        return tf.nn.log_softmax(probabilities.op.inputs[0])
+    return tf.math.log(tf.maximum(probabilities, 1e-7))
+
+
 class Stepper:
     """Trains a model on batches."""
 
@@ -60,15 +67,15 @@ class Stepper:
         truth = tf.one_hot(labels, classes)  # all zeros for label -1, a node outside the training set
         weights = tf.linalg.matvec(truth, self.class_weights)
         with tf.GradientTape() as tape:
-            probabilities = self.model(as_tensors(inputs), training=True)
+            logs = _logarithm(self.model(as_tensors(inputs), training=True))
             targets = truth * (1 - self.smoothing) + self.smoothing / classes
-            losses = weights * keras.ops.categorical_crossentropy(targets, probabilities)
+            losses = -weights * tf.reduce_sum(targets * logs, 1)
             loss = tf.reduce_sum(losses) / tf.reduce_sum(truth)
             total = sum((tf.cast(penalty, tf.float32) for penalty in self.model.losses), loss)
             total = total * self.optimizer.loss_scale if self.optimizer.scaled else total
         gradients = tape.gradient(total, self.optimizer.weights, unconnected_gradients="zero")
-        hits = tf.cast(tf.argmax(probabilities, 1, tf.int32) == labels, tf.float32)
-        shortfalls = weights * tf.reduce_sum(truth * (targets - probabilities), 1)
+        hits = tf.cast(tf.argmax(logs, 1, tf.int32) == labels, tf.float32)
+        shortfalls = weights * tf.reduce_sum(truth * (targets - tf.exp(logs)), 1)
         return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack([losses, hits, shortfalls], 1)
 
 

@@ -39,7 +39,7 @@ def test_the_bare_command_falls_back_to_digits_and_repeats_its_result(tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(stop, tmp_path):
-    call = ["catalogue.train", "cnn_nano", "--data", "digits", "--epochs", "40", "--set", "dropout=0.1", "--out"]
+    call = ["catalogue.train", "cnn_nano", "--data", "digits", "--epochs", "80", "--set", "dropout=0.1", "--out"]
     interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with start(*call, tmp_path / "stopped", preexec_fn=interruptible) as process:
         wait_for(lambda: (tmp_path / "stopped/checkpoint.npz").exists() or process.poll() is not None)
