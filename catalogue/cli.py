@@ -42,6 +42,7 @@ def run(command: Callable[..., None], name: str, arguments: Sequence[str] | None
         default_parameter=Parameter(negative=()),
         help_format="plaintext",
         version_flags=[],
+        suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
     if isinstance(sys.stdout, io.TextIOWrapper):

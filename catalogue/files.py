@@ -1,5 +1,7 @@
 """Files that are whole or absent, and folders that one command uses at a time."""
 
+import errno
+import itertools
 import json
 import os
 import shutil
@@ -10,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from catalogue.messages import note
 from catalogue.runtime.errors import InputError, WorkError, reading
 
 LOCK = ".lock"
@@ -26,8 +29,20 @@ def atomic(path: Path) -> Iterator[Path]:
                 with written.open("rb+") as file:
                     os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if type(error) is not OSError or error.filename:
+            raise
+        # A failed write names no file, and NumPy's has no number either.
+        raise OSError(error.errno or errno.EIO, error.strerror or "The write was cut short", str(path)) from error
     finally:
         _remove(draft)
+
+
+def set_aside(path: Path, why: str) -> None:
+    """Make way for a new `path`. It is renamed, since the user may have put work of their own in it."""
+    names = (path.with_name(f"earlier{number}-{path.name}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    note(f"{path} {why}, so it is made again. What was there is now {kept}.")
 
 
 def _remove(path: Path) -> None:

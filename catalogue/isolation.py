@@ -6,6 +6,7 @@ TensorFlow again, which takes longer than a small model's training.
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import json
 import os
@@ -26,6 +27,7 @@ from catalogue.runtime.errors import InputError, WorkError, explained
 Report = Callable[..., None]  # sends its keyword arguments to the parent
 Child = tuple[IO[bytes], Callable[[], int]]  # its reports, and a function that waits for its exit status
 PROJECT = Path(__file__).parents[1]
+PR_SET_PDEATHSIG = 1  # Linux's option for a signal when the parent dies
 
 _warm = False
 _forking = threading.Lock()  # or a sibling would inherit a pipe's end, and hold it open
@@ -86,9 +88,12 @@ def _spawned(order: str, log: IO[bytes]) -> Iterator[Child]:
 @contextmanager
 def _forked(order: str, log: IO[bytes]) -> Iterator[Child]:
     with _forking:
-        reading, writing = os.pipe()
+        (reading, writing), parent = os.pipe(), os.getpid()
         if not (child := os.fork()):
             _forking.release()
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            if os.getppid() != parent:
+                os._exit(1)
             os.dup2(log.fileno(), 2)
             _serve(order, writing)
         os.close(writing)

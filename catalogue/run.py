@@ -74,8 +74,11 @@ class Run:
 
     @property
     def epoch_seconds(self) -> float:
-        """The usual time of an epoch, with its share of validation."""
-        marks = [(0, 0), *((row["epoch"], row["seconds"]) for row in self.record["training"]["history"])]
+        """The usual time of a pass over all training samples, with its share of validation."""
+        plan, history = self.record["plan"], self.record["training"]["history"]
+        if plan.get("skip_below"):
+            return history[-1]["seconds"] * plan["steps_an_epoch"] / sum(row["steps"] for row in history)
+        marks = [(0, 0), *((row["epoch"], row["seconds"]) for row in history)]
         epochs, seconds = np.diff(marks, axis=0).T
         return float(np.median(seconds / epochs))
 

@@ -13,7 +13,7 @@ from catalogue import messages, runtime
 from catalogue.files import atomic, write_json
 from catalogue.run import Run
 from catalogue.runtime.bundle import FORMAT
-from catalogue.runtime.errors import reading
+from catalogue.runtime.errors import InputError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
 from catalogue.runtime.records import checksum, stored, verified
@@ -124,6 +124,14 @@ def predictions(bundle: Path) -> dict[str, np.ndarray]:
 
 def _markdown_literal(text: str) -> str:
     return "`" + " ".join(text.replace("`", "'").split()) + "`"
+
+
+def reopen(folder: Path) -> dict[str, Any]:
+    """The `result` of a bundle that is about to be handed over again, and so needs its scripts too."""
+    for name in SCRIPTS:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name} is missing. Delete {folder} and export again.")
+    return result(folder)
 
 
 def result(folder: Path) -> dict[str, Any]:

@@ -36,8 +36,9 @@ def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **opti
     folder = run.folder / request.folder_name
     with locked(run.folder):
         if folder.exists():
+            result = bundle.reopen(folder)
             note(f"{folder} is finished already.")
-            return bundle.result(folder)
+            return result
         return _export(run, request, [Path(path) for path in builders], folder)
 
 

@@ -14,6 +14,7 @@ import pytest
 
 from benchmarks import benchmark
 from benchmarks.report.__main__ import report
+from catalogue.files import atomic
 from catalogue.run import Run
 from catalogue.runtime.bundle import Bundle
 from catalogue.runtime.errors import InputError
@@ -172,3 +173,18 @@ def test_damage_is_named(file, uses, damage, out):
     for use in uses.split():
         with pytest.raises(InputError, match=Path(file).name):
             USES[use](out)
+
+
+def test_a_failed_write_names_its_file(tmp_path):
+    with pytest.raises(OSError, match="cut short.*new.npy"), atomic(tmp_path / "new.npy"):
+        raise OSError("8 requested and 4 written")
+
+
+@pytest.mark.parametrize("name", ["report"])
+def test_a_bundle_without_its_code_is_not_finished(out, bare_python):
+    (out / "bundle/runtime/samples.py").unlink()
+    done = subprocess.run([bare_python, "-E", out / "bundle/predict.py", "--self-test"], capture_output=True, text=True)
+    assert done.returncode == 1 and "Copy the bundle again" in done.stderr
+    (out / "bundle/predict.py").unlink()
+    with pytest.raises(InputError, match="predict.py is missing"):
+        export(out)

@@ -47,6 +47,8 @@ def compare(
     """
     from benchmarks.devices import open_device
 
+    if not all(isinstance(model, str) for model in models):
+        raise InputError('Give each model as an argument of its own, as in compare("mlp", "cnn").')
     registry.load_files(builders)
     budget, board, vary = Budget.parse(max_size, max_ram, max_latency), open_device(device), vary or {}
     settings = {"recipe": recipe, "epochs": epochs}

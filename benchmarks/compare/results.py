@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,11 @@ from benchmarks.compare.statistics import Scores
 from benchmarks.compare.yardsticks import yardsticks
 from benchmarks.report.page import write_comparison
 from benchmarks.report.profile import Profile
-from catalogue.files import atomic, write_json
+from catalogue.files import atomic, set_aside, write_json
 from catalogue.messages import note, percent
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.records import TooNew, stored
+from catalogue.runtime.records import TooNew, checksum, stored
 from export import bundle, export
 
 FORMAT = 1
@@ -105,8 +106,9 @@ def finished(folder: Path) -> dict[str, Any] | None:
         with stored(folder / "results.json", FORMAT, "") as record:
             result = _located(record, folder)
             if result["recommended"]:
-                bundle.result(folder / "bundle")
-            whole = all((folder / name).stat().st_size for name in ("report.html", "results.csv", "classes.csv"))
+                bundle.reopen(folder / "bundle")
+            whole = all((folder / name).stat().st_size for name in ("results.csv", "classes.csv"))
+            whole &= (folder / "report.html").read_bytes().rstrip().endswith(b"</html>")
             return result if whole and all(row["status"] != "failed" for row in result["results"]) else None
     except TooNew:
         raise
@@ -144,11 +146,13 @@ def _ship(winner: Entry, why: str, experiment: Experiment, builders: Sequence[Pa
         winner.outcome.folders[0], builders=builders, precision=row["precision"], target=experiment.device.target
     )
     (artifact,) = made["artifacts"]
-    with atomic(folder) as draft:
-        shutil.copytree(made["bundle"], draft)
-        with (draft / "README.md").open("a", encoding="utf-8") as card:
-            card.write(f"\n## Why this model\n\n{why}\n")
-        shutil.rmtree(folder, ignore_errors=True)  # from before a failed trial was repeated
+    if not _is_shipped(folder, Path(artifact["path"]), why):
+        with atomic(folder) as draft:
+            shutil.copytree(made["bundle"], draft)
+            with (draft / "README.md").open("a", encoding="utf-8") as card:
+                card.write(f"\n## Why this model\n\n{why}\n")
+            if folder.exists():
+                set_aside(folder, "is damaged or outdated")
     return {
         **{key: row[key] for key in ("name", "model", "precision", "latency_us", "ram_bytes")},
         **{key: artifact[key] for key in ("bytes", "val_accuracy", "test_accuracy")},
@@ -156,6 +160,13 @@ def _ship(winner: Entry, why: str, experiment: Experiment, builders: Sequence[Pa
         "bundle": str(folder),
         "why": why,
     }
+
+
+def _is_shipped(folder: Path, file: Path, why: str) -> bool:
+    with suppress(InputError, OSError, UnicodeError):
+        same = checksum(Path(bundle.reopen(folder)["artifacts"][0]["path"])) == checksum(file)
+        return same and why in (folder / "README.md").read_text(encoding="utf-8")
+    return False
 
 
 def _with_paths(value: Any, change: Callable[[str], str], key: str = "") -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -14,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from catalogue.data import storage
+from catalogue.files import set_aside
 from catalogue.isolation import Crashed, Report, isolated, warm_up
 from catalogue.run import Run
-from catalogue.runtime.errors import InputError, WorkError
+from catalogue.runtime.errors import InputError, WorkError, explained
 from catalogue.runtime.records import TooNew
 from catalogue.train import train
 from export import bundle, export
@@ -49,17 +49,19 @@ class Trial:
         return Request(**self.export).folder_name
 
     def is_finished(self, out: Path) -> bool:
-        """A damaged trial is cleared away, since running it again gives the same."""
-        folder, made = out / self.name, out / self.name / self.bundle_name
+        """A damaged run or bundle is set aside, since making it again gives the same."""
+        suspect = folder = out / self.name
+        made = folder / self.bundle_name
         try:
             if (folder / "run.json").exists() or made.exists():
                 Run.open(folder)
-            return made.exists() and bool(bundle.result(made) and bundle.predictions(made))
+            suspect = made
+            return made.exists() and bool(bundle.reopen(made) and bundle.predictions(made))
         except TooNew:
             raise
         except InputError:
-            shutil.rmtree(folder)
-        return False
+            set_aside(suspect, "is damaged")
+            return False
 
 
 Outcomes = Iterator[tuple[Trial, str | None]]  # each trial as it ends, with the reason if it failed
@@ -74,19 +76,12 @@ def run_trials(trials: Sequence[Trial], data: Path, out: Path, jobs: int) -> Out
 
 def _run_all(report: Report, trials: list[dict[str, Any]], data: str, out: str, jobs: int) -> None:
     def attempt(fields: dict[str, Any]) -> str | None:
-        trial = Trial(**fields)
-        with tempfile.TemporaryDirectory(dir=data) as scratch:
-            for name, source in trial.builders.items():
-                Path(scratch, name).write_text(source, encoding="utf-8")
-            job = {"fields": fields, "data": Path(data, trial.data), "out": Path(out, trial.name)}
-            job |= {"builders": [Path(scratch, name) for name in trial.builders]}
-            try:
-                for step in ("_train", "_export"):
-                    list(isolated(f"{__name__}:{step}", job))
-            except Crashed as cause:
-                return f"Its process crashed ({cause})."
-            except WorkError as error:
-                return " ".join(str(error).split())[:500]
+        try:
+            _run_one(fields, Path(data), Path(out))
+        except Crashed as cause:
+            return f"Its process crashed ({cause})."
+        except (WorkError, OSError) as error:
+            return " ".join(str(explained(error)).split())[:500]
         return None
 
     warm_up()
@@ -94,6 +89,17 @@ def _run_all(report: Report, trials: list[dict[str, Any]], data: str, out: str, 
         futures = {pool.submit(attempt, fields): index for index, fields in enumerate(trials)}
         for future in as_completed(futures):
             report(index=futures[future], failure=future.result())
+
+
+def _run_one(fields: dict[str, Any], data: Path, out: Path) -> None:
+    """Training gets a process apart from the export, whose converter must fork from one that has not trained."""
+    trial = Trial(**fields)
+    with tempfile.TemporaryDirectory(dir=data) as scratch:
+        for name, source in trial.builders.items():
+            Path(scratch, name).write_text(source, encoding="utf-8")
+        job = {"fields": fields, "out": out / trial.name, "builders": [Path(scratch, name) for name in trial.builders]}
+        list(isolated(f"{__name__}:_train", {**job, "data": data / trial.data}))
+        list(isolated(f"{__name__}:_export", job))
 
 
 def _train(_: Report, fields: dict[str, Any], data: str, out: str, builders: list[str]) -> None:
@@ -105,7 +111,7 @@ def _train(_: Report, fields: dict[str, Any], data: str, out: str, builders: lis
     train(trial.model, dataset, out=out, options=trial.options, builders=builders, **trial.settings)
 
 
-def _export(_: Report, fields: dict[str, Any], data: str, out: str, builders: list[str]) -> None:
+def _export(_: Report, fields: dict[str, Any], out: str, builders: list[str]) -> None:
     result = export(out, builders=builders, **Trial(**fields).export)
     if not result["artifacts"]:
         raise WorkError(" ".join(dict.fromkeys(f"No file was accepted: {one['reason']}" for one in result["rejected"])))

@@ -57,7 +57,7 @@ def _suited(images: Dataset, model: str) -> Dataset:
 
 
 def _race(model: str, dataset: Dataset, recipe: str | None) -> dict[str, Any]:
-    """The first epoch, with its tracing, is counted apart."""
+    """The first epoch, with its tracing, is left out."""
     recipe = recipe or ("plateau" if model in PLATEAU else "constant")
     with tempfile.TemporaryDirectory() as scratch:
         run = train(model, dataset, out=Path(scratch, "run"), recipe=recipe, epochs=EPOCHS)
@@ -73,7 +73,7 @@ def _race(model: str, dataset: Dataset, recipe: str | None) -> dict[str, Any]:
         "seconds": seconds,
         "peer_seconds": peer_seconds,
     }
-    return row | {"ratio": peer_seconds / seconds, "first_seconds": ours[0], "peer_first_seconds": theirs[0]}
+    return row | {"ratio": peer_seconds / seconds}
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def stock_epochs(model: str, folder: str, batch_size: int, epochs: int) -> dict[
 
     import catalogue.layers  # noqa: F401 (after Keras, so that TensorFlow starts with its own settings)
 
-    data, loaded, ends = shared(folder, pixels=False), keras.saving.load_model(model), []
+    data, loaded, ends = shared(folder, pixels=False), keras.models.clone_model(keras.saving.load_model(model)), []
     start = time.perf_counter()
     loaded.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter() - start))

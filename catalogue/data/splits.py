@@ -21,7 +21,6 @@ SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "
 )
 TEST_FOLDS = 5
 MAX_VAL, MAX_TEST = 5000, 20_000  # more would tell little, and a run stores them
-RANKED_FOLDS = 12  # large data has many folds, and looking at all would take quadratic time
 MIN_PATTERN = 10
 FEW_GROUPS = 500  # up to here, groups are balanced by their contents, which is slow
 
@@ -148,14 +147,21 @@ def _hold_out(
             cuts = StratifiedGroupKFold(folds, shuffle=True, random_state=0).split(y, y, unit)
         else:
             cuts = StratifiedKFold(folds, shuffle=True, random_state=0).split(first, y[first])
-        considered = islice(cuts, fold[0] - 1, fold[0]) if fold else islice(cuts, RANKED_FOLDS)
-        masks = [np.isin(np.arange(len(y)) if grouped else unit, held) for _, held in considered]
-    if fold:
-        (held,) = masks
-    else:
-        masks = [mask for mask in masks if mask.any()]
-        masks.sort(key=lambda mask: (len(np.unique(y[~mask])), len(np.unique(y[mask]))), reverse=True)
-        held = masks[(rank - 1) % len(masks)]
+        masks = (np.isin(np.arange(len(y)) if grouped else unit, held) for _, held in cuts)
+        held = next(islice(masks, fold[0] - 1, None)) if fold else _ranked(masks, y, rank)
     if not held.any():
         raise InputError(f"{options.data}: fold {options.fold} is empty, as the groups are too few. Use fewer folds.")
     return indices[~held], indices[held]
+
+
+def _ranked(masks: Iterable[np.ndarray], y: np.ndarray, rank: int) -> np.ndarray:
+    """The fold of this rank by the classes that it leaves and holds. Large data has too many folds to look at all."""
+    counts, best = np.bincount(y), []
+    ideal = (np.count_nonzero(counts), np.count_nonzero(counts > 1))
+    for mask in filter(np.any, masks):
+        held = np.bincount(y[mask], minlength=len(counts))
+        best.append(((np.count_nonzero(counts - held), np.count_nonzero(held)), mask))
+        best = sorted(best, key=lambda pair: pair[0], reverse=True)[:rank]
+        if len(best) == rank and best[-1][0] == ideal:
+            break
+    return best[(rank - 1) % len(best)][1]

@@ -55,15 +55,16 @@ def save(path: Path, plan: Plan, state: Progress, arrays: list[np.ndarray]) -> N
         np.savez(draft, *arrays, about=json.dumps({"plan": asdict(plan), "state": asdict(state)}))
 
 
-def load(path: Path, plan: Plan) -> tuple[Progress, list[np.ndarray]] | None:
+def load(path: Path, plan: Plan, shapes: list[tuple[int, ...]]) -> tuple[Progress, list[np.ndarray]] | None:
     """What was saved, if training can go on from it. Starting again ends with the same weights."""
     if not path.exists():
         return None
     try:
         with reading(path), np.load(path, allow_pickle=False) as file:
             about: dict[str, Any] = json.loads(str(file["about"]))
-            if about["plan"] == json.loads(json.dumps(asdict(plan))):
-                return Progress(**about["state"]), [file[f"arr_{index}"] for index in range(len(file.files) - 1)]
+            arrays = [file[f"arr_{index}"] for index in range(len(file.files) - 1)]
+            if about["plan"] == json.loads(json.dumps(asdict(plan))) and [array.shape for array in arrays] == shapes:
+                return Progress(**about["state"]), arrays
     except InputError:
         pass
     note(f"{path} is damaged or from another version, so training starts again.")

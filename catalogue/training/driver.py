@@ -52,8 +52,9 @@ def train_run(builder: Builder, options: dict[str, Any], dataset: Dataset, setti
     wanted, checkpoint = request(builder, options, dataset, settings), out / "checkpoint.npz"
     with claimed(out, wanted, "settings.json"):
         if (out / "run.json").exists():
+            run = Run.open(out)
             note(f"{out} is finished already.")
-            return Run.open(out)
+            return run
         try:
             run = _train(builder, options, dataset, settings, out, {"settings": wanted})
         except WorkError as error:
@@ -83,7 +84,7 @@ def _train(
     build_seconds = time.perf_counter() - start
     note(
         f"Training {builder.name} on {hardware.name} in {hardware.precision}: "
-        f"recipe {plan.recipe}, {plan.epochs} epochs, batches of {plan.batch_size}, rate {plan.lr:.3g}."
+        f"recipe {plan.recipe}, {plan.epochs} epoch{'s' * (plan.epochs > 1)}, batches of {plan.batch_size}, rate {plan.lr:.3g}."
     )
     try:
         trainer = Trainer(model, dataset, plan, settings.seed, hardware)

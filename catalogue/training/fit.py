@@ -71,7 +71,8 @@ class Trainer:
         return state
 
     def _restore(self, path: Path) -> None:
-        if found := checkpoint.load(path, self.plan):
+        shapes = [tuple(one.shape) for one in (self.sampler.latest, *self._variables, *self.model.weights)]
+        if found := checkpoint.load(path, self.plan, shapes):
             self.state, (self.sampler.latest, *arrays) = found
             for variable, value in zip(self._variables, arrays, strict=False):
                 variable.assign(value)

@@ -12,7 +12,7 @@ Recipe = Literal["tuned", "plateau", "constant"]
 MIN_BATCH = 16
 MIN_STEPS_AN_EPOCH = 16
 MIN_STEPS_A_ROUND = 5
-MIN_STEPS_TO_SKIP = 100  # in an epoch; on less data, skipping would leave too few
+MIN_STEPS_TO_SKIP, MIN_SAMPLES_TO_SKIP = 100, 3000  # in an epoch; with fewer, skipping would leave too little
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Settings:
         batch = math.ceil(batch / self.devices) * self.devices
         steps = math.ceil(samples / batch)
         plan = replace(plan, batch_size=batch, steps_an_epoch=steps)
-        if steps < MIN_STEPS_TO_SKIP or plan.epochs * steps < plan.min_steps:
+        if steps < MIN_STEPS_TO_SKIP or samples < MIN_SAMPLES_TO_SKIP or plan.epochs * steps < plan.min_steps:
             plan = replace(plan, skip_below=0)
         plan = replace(plan, epochs=max(plan.epochs, math.ceil(plan.min_steps / steps)))
         chosen = {name: getattr(self, name) for name in ("epochs", "lr", "augment", "clipnorm", "patience")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from catalogue.training.optimizer import AdamW
 from catalogue.training.pipeline import as_tensors, spec_of
 from catalogue.training.recipes import Plan
 
-INFERENCE_VALUES = 2**18  # input values a batch
+INFERENCE_VALUES = 2**22  # a batch's, in the widest layer
 MAX_STEPS = 64  # in one call of Stepper.run
 
 
@@ -83,7 +84,9 @@ class Predictor:
     """Gives a model's probabilities for samples of a data set."""
 
     def __init__(self, model: keras.Model, dataset: Dataset) -> None:
-        self.dataset = dataset
+        shapes = [output.shape[1:] for layer in model.layers for output in keras.tree.flatten(layer.output)]
+        widest = max(math.prod(size or 1 for size in shape) for shape in [dataset.samples.shape, *shapes])
+        self.dataset, self._batch_size = dataset, int(np.clip(INFERENCE_VALUES // widest, 16, 1024))
         example = dataset.kind.batch(dataset.samples, dataset.splits["train"][:2])[0]
         self._call = tf.function(
             lambda inputs: model(as_tensors(inputs), training=False), [spec_of(example)], autograph=False
@@ -91,7 +94,7 @@ class Predictor:
 
     def __call__(self, indices: np.ndarray) -> np.ndarray:
         kind, samples = self.dataset.kind, self.dataset.samples
-        size = len(indices) if kind.full_batch else np.clip(INFERENCE_VALUES // np.prod(samples.shape), 16, 256)
+        size = len(indices) if kind.full_batch else self._batch_size
         parts = (indices[start : start + size] for start in range(0, len(indices), size))
         outputs = np.concatenate([self._call(kind.batch(samples, part)[0]).numpy() for part in parts])
         return outputs[indices] if kind.full_batch else outputs

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,8 +7,12 @@ import pytest
 from benchmarks import benchmark
 from benchmarks.measuring import mark_unbeaten
 from catalogue.backend import tf
+from catalogue.data.loading import load
+from catalogue.data.options import DataOptions
 from catalogue.runtime.errors import InputError
-from tests.support import command, json_command
+from catalogue.train import train
+from export import export
+from tests.support import command, json_command, make_recordings, make_table
 
 
 def test_a_runs_files_are_measured_without_tensorflow(digits_run, digits_export):
@@ -69,3 +74,21 @@ def test_only_files_that_no_other_beats_are_marked():
     ]
     mark_unbeaten(results)
     assert [one["unbeaten"] for one in results] == [True, False, True, True]
+
+
+def test_a_copied_bundle_is_never_scored_on_its_training_samples(tmp_path):
+    make_table().assign(plan=np.random.default_rng(0).integers(2, size=240)).to_csv(tmp_path / "a.csv", index=False)
+    options = DataOptions(str(tmp_path / "a.csv"), label="plan")
+    run = train("mlp_deep", replace(options, fold="2/3"), out=tmp_path / "run")
+    exported = export(run, precision="float32")
+    (result,) = benchmark(shutil.copytree(exported["bundle"], tmp_path / "copy"), data=options)["results"]
+    assert result["accuracy"] == run.result["test_accuracy"]
+
+
+def test_recordings_at_another_rate_are_refused(tmp_path):
+    make_recordings().to_csv(tmp_path / "a.csv", index=False)
+    options = DataOptions(str(tmp_path / "a.csv"), label="activity", time="time", window=32, recording="take")
+    encoder = load(options).encoder
+    make_recordings().eval("time = time * 2").to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(InputError, match="same rate"):
+        load(options, encoder)

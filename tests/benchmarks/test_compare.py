@@ -70,6 +70,7 @@ def test_a_finished_comparison_is_reprinted_and_never_mixed_with_another(compare
     "pattern",
     [
         "results.json",
+        "report.html",
         *(
             pytest.param(pattern, marks=pytest.mark.slow)
             for pattern in ("bundle/*.tflite", "trials/*seed43*/*.predictions.npz", "trials/*seed42*/model.keras")
@@ -81,7 +82,9 @@ def test_a_damaged_comparison_is_made_whole_again(pattern, compared, table, tmp_
     next(out.glob(pattern)).write_text("{}")
     if pattern.startswith("trials"):
         (out / "report.html").unlink()
+    (out / "bundle/notes.txt").write_text("mine")
     again = json_command("benchmarks.compare", *OPTIONS, "--data", table, "--out", out)
+    assert len(list(out.glob("*bundle/notes.txt"))) == 1
     assert accuracies(again) == accuracies(compared) and Path(again["report"]).exists()
     assert Path(again["recommended"]["path"]).read_bytes() == Path(compared["recommended"]["path"]).read_bytes()
 

@@ -90,7 +90,7 @@ def _fetch(url: str, md5: str, path: Path) -> None:
         pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)(url, str(draft), None)
         content = gzip.decompress(draft.read_bytes())
         if _md5(content) != md5:
-            raise OSError("wrong checksum")
+            raise gzip.BadGzipFile("wrong checksum")
         draft.write_bytes(content)
 
 

@@ -15,6 +15,7 @@ from catalogue.files import atomic, cache_folder, locked, read_json, write_json
 from catalogue.messages import progress
 from catalogue.runtime import images
 from catalogue.runtime.errors import InputError, reading
+from catalogue.runtime.records import checksum, verified
 
 
 def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool) -> tuple[np.ndarray, dict[str, str]]:
@@ -30,12 +31,13 @@ def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool) ->
     pixels, record = (folder / f"{digest.hexdigest()[:16]}{ending}" for ending in (".bin", ".json"))
     with locked(folder, wait=True):
         with suppress(InputError), reading(record):  # if it is missing or damaged, it is made again
-            return _mapped(pixels, read_json(record))
+            found = read_json(record)
+            return _mapped(verified(pixels, found["sha256"], ""), found)
         for outdated in folder.glob("[!.]*"):
             outdated.unlink()
         with atomic(pixels) as draft:
             found = _decode_all(paths, shape, allow_gray, draft)
-        write_json(record, found)
+        write_json(record, found | {"sha256": checksum(pixels)})
         return _mapped(pixels, found)
 
 

@@ -76,7 +76,7 @@ def test_a_damaged_pixel_cache_is_made_again(pattern, tmp_path, monkeypatch):
     monkeypatch.setenv("CATALOGUE_CACHE", str(tmp_path / "cache"))
     expected = load(write_photos(tmp_path / "photos")).fingerprint
     (cached,) = (tmp_path / "cache").rglob(pattern)
-    cached.write_bytes(cached.read_bytes()[:10])
+    cached.write_bytes(bytes(cached.stat().st_size))
     assert load(tmp_path / "photos").fingerprint == expected
 
 

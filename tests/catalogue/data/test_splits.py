@@ -70,3 +70,9 @@ def test_a_pattern_that_is_most_of_its_class_is_in_every_part():
     labels = np.repeat([0, 1], [800, 200])
     parts = split(labels, CLASSES[:2], DataOptions(), [], copies=np.where(labels, np.arange(1000), 0))
     assert np.bincount(labels[parts["test"]]).tolist() == [160, 40]
+
+
+def test_a_rare_class_of_large_data_is_in_every_part():
+    labels = np.repeat([0, 1, 2], [100_013, 99_977, 10])
+    parts = split(labels, list("abc"), DataOptions("large"), [])
+    assert all((labels[indices] == 2).any() for indices in parts.values())

@@ -41,10 +41,11 @@ def test_the_bare_command_falls_back_to_digits_and_repeats_its_result(tmp_path):
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(stop, tmp_path):
     call = ["catalogue.train", "cnn_nano", "--data", "digits", "--epochs", "80", "--set", "dropout=0.1", "--out"]
     interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
-    with start(*call, tmp_path / "stopped", preexec_fn=interruptible) as process:
+    with start(*call, tmp_path / "stopped", preexec_fn=interruptible, stderr=subprocess.PIPE) as process:
         wait_for(lambda: (tmp_path / "stopped/checkpoint.npz").exists() or process.poll() is not None)
         time.sleep(0.1)
         process.send_signal(stop)
+        assert stop == signal.SIGKILL or b"The same command goes on" in process.communicate()[1]
     with pytest.raises(InputError, match="not finished"):
         Run.open(tmp_path / "stopped")
     assert "Going on after epoch" in command(*call, tmp_path / "stopped").stderr
@@ -101,6 +102,7 @@ def test_tuned_serves_few_samples_and_many():
     few, many = (Settings().plan(Tuning(), count) for count in (200, 60_000))
     assert few.batch_size == 16 and few.epochs * few.steps_an_epoch >= 800
     assert (many.batch_size, many.epochs) == (128, 6)
+    assert not Settings(batch_size=1).plan(Tuning(), 200).skip_below
     first, *_, last = rates = many.rates(range(6 * many.steps_an_epoch), many.steps_an_epoch)
     assert max(first, last) < many.lr / 100 and max(rates) == pytest.approx(many.lr, rel=0.01)
     assert many.skip_below and not few.skip_below and not Settings(recipe="constant").plan(Tuning(), 60_000).skip_below
