@@ -81,8 +81,9 @@ def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
         wanted = json.loads(json.dumps(request))
         if not record.exists():
             write_json(record, wanted)
-        elif (found := read_json(record)) != wanted:
-            changes = [f"{key} was {found.get(key)}, now {new}" for key, new in wanted.items() if found.get(key) != new]
+        found = read_json(record)  # a setting that it lacks was added since, and must be left unset
+        keys = [key for key in {**wanted, **found} if found.get(key) != wanted.get(key)]
+        if changes := [f"{key} was {found.get(key)}, now {wanted.get(key)}" for key in keys]:
             raise InputError(
                 f"{folder} holds work with other settings ({'; '.join(changes)}). Give another --out, or delete it."
             )
@@ -96,7 +97,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     with reading(path, "It is damaged: restore it, or delete the folder and repeat the command that made it."):
-        return json.loads(path.read_text(encoding="utf-8"))
+        return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
 def cache_folder() -> Path:

@@ -63,6 +63,7 @@ def command(
     augment: float | None = None,
     clipnorm: float | None = None,
     patience: int | None = None,
+    skip_below: float | None = None,
     mixed_precision: Annotated[bool | None, Parameter(negative="--no-mixed-precision")] = None,
     deterministic: Annotated[bool, Parameter(negative="--no-deterministic")] = True,
     devices: int = 1,
@@ -82,6 +83,7 @@ def command(
         augment: The strength of augmentation: 0 is none, 1 is usual (default: the recipe's).
         clipnorm: Clip the gradient to this norm; 0 turns clipping off (default: the recipe's).
         patience: Stop after this many epochs without a gain; 0 never stops early (default: the recipe's).
+        skip_below: On large data, let samples this near their target sit out; 0 takes all (default: the recipe's).
         mixed_precision: Compute in float16 (default: on a GPU that gains from it).
         deterministic: Use only ops that give the same bits every time.
         devices: The number of GPUs to share each batch among.
@@ -100,6 +102,7 @@ def command(
         augment=augment,
         clipnorm=clipnorm,
         patience=patience,
+        skip_below=skip_below,
         mixed_precision=mixed_precision,
         deterministic=deterministic,
         devices=devices,

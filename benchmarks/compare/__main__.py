@@ -37,7 +37,8 @@ def command(
         seeds: Trainings of each candidate.
         recipe: One recipe for all; under tuned, each builder has its own settings.
         epochs: One number of epochs for all (default: the recipe's).
-        vary: NAME=A,B,C tries each value of lr, batch_size, epochs, augment, clipnorm, recipe or a builder's option.
+        vary: NAME=A,B,C tries each value of lr, batch_size, epochs, augment, clipnorm, skip_below, recipe or a
+            builder's option.
         precision: A precision to consider; may be repeated (default: all).
         max_size: The largest file, such as 32KB.
         max_ram: The most memory, such as 64KB.

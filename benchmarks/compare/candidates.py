@@ -11,7 +11,15 @@ from catalogue import registry
 from catalogue.runtime.errors import InputError, suggest
 from catalogue.training.recipes import Settings
 
-SETTINGS = {"lr": float, "batch_size": int, "epochs": int, "augment": float, "clipnorm": float, "recipe": str}
+SETTINGS = {
+    "lr": float,
+    "batch_size": int,
+    "epochs": int,
+    "augment": float,
+    "clipnorm": float,
+    "skip_below": float,
+    "recipe": str,
+}
 MAX_CANDIDATES = 200
 
 

@@ -83,8 +83,8 @@ def _train(
         model = builder.build(dataset.task, **options)
     build_seconds = time.perf_counter() - start
     note(
-        f"Training {builder.name} on {hardware.name} in {hardware.precision}: "
-        f"recipe {plan.recipe}, {plan.epochs} epoch{'s' * (plan.epochs > 1)}, batches of {plan.batch_size}, rate {plan.lr:.3g}."
+        f"Training {builder.name} on {hardware.name} in {hardware.precision}: recipe {plan.recipe}, "
+        f"{plan.epochs} epoch{'s' * (plan.epochs > 1)}, batches of {plan.batch_size}, rate {plan.lr:.3g}."
     )
     try:
         trainer = Trainer(model, dataset, plan, settings.seed, hardware)

@@ -85,6 +85,7 @@ class Settings:
     mixed_precision: bool | None = None
     deterministic: bool = True
     devices: int = 1
+    skip_below: float | None = None
 
     def __post_init__(self) -> None:
         if self.recipe not in get_args(Recipe):
@@ -97,9 +98,10 @@ class Settings:
             "augment": 0,
             "clipnorm": 0,
             "patience": 0,
+            "skip_below": 0,
         }
         for name, low in {**least, "devices": 1}.items():
-            value, high = getattr(self, name), {"augment": 4, "lr": 1e38}.get(name, 2**31 - 1)
+            value, high = getattr(self, name), {"augment": 4, "skip_below": 1, "lr": 1e38}.get(name, 2**31 - 1)
             if value is not None and not low <= value <= high:
                 raise InputError(f"--{name.replace('_', '-')} must be from {low} to {high}, not {value}.")
 
@@ -113,8 +115,8 @@ class Settings:
         batch = math.ceil(batch / self.devices) * self.devices
         steps = math.ceil(samples / batch)
         plan = replace(plan, batch_size=batch, steps_an_epoch=steps)
-        if steps < MIN_STEPS_TO_SKIP or samples < MIN_SAMPLES_TO_SKIP or plan.epochs * steps < plan.min_steps:
-            plan = replace(plan, skip_below=0)
+        large = steps >= MIN_STEPS_TO_SKIP and samples >= MIN_SAMPLES_TO_SKIP and plan.epochs * steps >= plan.min_steps
         plan = replace(plan, epochs=max(plan.epochs, math.ceil(plan.min_steps / steps)))
-        chosen = {name: getattr(self, name) for name in ("epochs", "lr", "augment", "clipnorm", "patience")}
-        return replace(plan, **{name: value for name, value in chosen.items() if value is not None})
+        names = ("epochs", "lr", "augment", "clipnorm", "patience", "skip_below")
+        plan = replace(plan, **{name: getattr(self, name) for name in names if getattr(self, name) is not None})
+        return plan if large else replace(plan, skip_below=0)

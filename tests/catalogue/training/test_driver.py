@@ -103,6 +103,7 @@ def test_tuned_serves_few_samples_and_many():
     assert few.batch_size == 16 and few.epochs * few.steps_an_epoch >= 800
     assert (many.batch_size, many.epochs) == (128, 6)
     assert not Settings(batch_size=1).plan(Tuning(), 200).skip_below
+    assert not Settings(skip_below=0).plan(Tuning(), 60_000).skip_below
     first, *_, last = rates = many.rates(range(6 * many.steps_an_epoch), many.steps_an_epoch)
     assert max(first, last) < many.lr / 100 and max(rates) == pytest.approx(many.lr, rel=0.01)
     assert many.skip_below and not few.skip_below and not Settings(recipe="constant").plan(Tuning(), 60_000).skip_below
