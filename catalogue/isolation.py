@@ -17,7 +17,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
@@ -54,13 +54,17 @@ def isolated(function: str, job: Mapping[str, Any], **variables: str) -> Iterato
 
     What it raises of `WorkError` and the machine's failures is raised here. `variables` are added to its environment.
     """
-    order = json.dumps({"function": function, "job": job, "variables": variables}, default=str)
-    with tempfile.TemporaryFile() as log, (_forked if _warm else _spawned)(order, log) as (reports, wait):
+    with ExitStack() as stack:
+        # A child exits without tidying up, so it gets a temporary folder that goes with it.
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        log = stack.enter_context(tempfile.TemporaryFile())
+        order = json.dumps({"function": function, "job": job, "variables": variables, "scratch": scratch}, default=str)
+        reports, wait = stack.enter_context((_forked if _warm else _spawned)(order, log))
         for event in map(json.loads, reports):
             if "error" in event:
                 raise (InputError if event["status"] == InputError.status else WorkError)(event["error"])
             yield event
-        if -(status := wait()) in (getattr(signal, "SIGKILL", None), signal.SIGTERM, signal.SIGINT):
+        if -(status := wait()) in (getattr(signal, "SIGKILL", None), signal.SIGTERM):
             raise Stopped(f"The work was stopped from outside ({signal.strsignal(-status)}), as when memory runs out.")
         if status:
             log.seek(0)
@@ -124,11 +128,12 @@ def _serve(order: str, channel: int) -> NoReturn:
 
     status = 1
     try:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
         os.dup2(2, 1)  # libraries print
         threading.Thread(target=exit_with_parent, daemon=True).start()
         reports, given = os.fdopen(channel, "w"), json.loads(order)
         os.environ.update(given["variables"])
+        tempfile.tempdir = given["scratch"]
 
         def report(**event: Any) -> None:
             print(json.dumps(event), file=reports, flush=True)

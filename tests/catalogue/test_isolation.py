@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,7 +15,7 @@ HERE = "tests.catalogue.test_isolation"
 
 
 def end(report, how):
-    report(pid=os.getpid(), seen=os.environ.get("SEEN"))
+    report(pid=os.getpid(), seen=os.environ.get("SEEN"), litter=tempfile.mkstemp()[1])
     if how == "refuse":
         raise InputError("Not this.")
     if how == "wait":
@@ -38,9 +39,10 @@ def running(pid):
 @pytest.mark.parametrize(("how", "error"), [("refuse", InputError), ("SIGSEGV", Crashed), ("SIGKILL", Stopped)])
 def test_each_way_to_end_has_its_error(how, error):
     events = isolated(f"{HERE}:end", {"how": how}, SEEN="yes")
-    assert next(events)["seen"] == "yes"
+    first = next(events)
     with pytest.raises(error):
         next(events)
+    assert first["seen"] == "yes" and not Path(first["litter"]).exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
