@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from catalogue import registry
 from catalogue.backend import tf
 from catalogue.isolation import Report
 from catalogue.run import Run
+from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import predict
 from export import flatbuffer
 from export.bundle import file_name
@@ -34,18 +36,27 @@ def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
 
 def convert(saved_model: Path, precision: str, run: Run, request: Request) -> bytes:
     """In a small int8 file, a scale for each channel is a tenth of the bytes. One a layer may do as well."""
+    candidate = saved_model.with_name("candidate.tflite")
+    if precision == "int16x8" and request.target == "litert":
+        # LiteRT's fast 16-bit kernels need 32-bit biases, which some ops, such as depthwise ones, don't take.
+        candidate.write_bytes(content := _convert(saved_model, precision, run, request, False, tf.int32))
+        with suppress(WorkError):
+            predict(candidate, run.samples("calibration").take(slice(1)))
+            return content
     shared = stages.shares_scales(run, request)
     content = _convert(saved_model, precision, run, request, shared)
     if shared or precision != "int8" or len(content) > SMALL_FILE or run.record["parts"]["val"] < ENOUGH_SAMPLES:
         return content
     smaller, val, hits = _convert(saved_model, precision, run, request, True), run.samples("val"), []
-    for candidate in (content, smaller):
-        (path := saved_model.with_name("candidate.tflite")).write_bytes(candidate)
-        hits.append(predict(path, val).argmax(1) == val.labels)
+    for one in (content, smaller):
+        candidate.write_bytes(one)
+        hits.append(predict(candidate, val).argmax(1) == val.labels)
     return smaller if len(smaller) < len(content) and within_noise(hits[0], hits[1], run) else content
 
 
-def _convert(saved_model: Path, precision: str, run: Run, request: Request, one_scale_a_layer: bool) -> bytes:
+def _convert(
+    saved_model: Path, precision: str, run: Run, request: Request, one_scale_a_layer: bool, bias_type: Any = None
+) -> bytes:
     converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
     converter.exclude_conversion_metadata = True
     if precision != "float32":
@@ -59,8 +70,7 @@ def _convert(saved_model: Path, precision: str, run: Run, request: Request, one_
             ops.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8 if wide else ops.TFLITE_BUILTINS_INT8
         ]
         converter.inference_input_type = converter.inference_output_type = tf.int16 if wide else tf.int8
-        if wide and request.target == "litert":  # with 64-bit biases, LiteRT has only its slow reference kernels
-            converter._experimental_full_integer_quantization_bias_type = tf.int32
+        converter._experimental_full_integer_quantization_bias_type = bias_type
         converter.representative_dataset = lambda: calibration_calls(run)
         # Vendors' older runtimes misread per-channel scales on dense layers.
         converter._experimental_disable_per_channel_quantization_for_dense_layers = request.target == "micro"

@@ -60,6 +60,12 @@ def test_a_fused_lstm_counts_past_ten(digits_run, tmp_path):
     np.testing.assert_allclose(Model(tmp_path / "a.tflite").predict(Rows(x=up_then_down)), 1, atol=1e-3)
 
 
+def test_depthwise_convolutions_export_in_int16x8(digits, tmp_path):
+    run = train("ds_cnn", digits, out=tmp_path, epochs=3, options={"width": 0.25})
+    (artifact,) = export(run, precision="int16x8")["artifacts"]
+    assert artifact["max_difference"] < 0.1
+
+
 def test_a_mixed_precision_model_exports_with_parity(digits, tmp_path):
     run = train("cnn_quick", digits, out=tmp_path, epochs=3, mixed_precision=True)
     assert run.result["precision"] == "mixed_float16" and run.result["val_accuracy"] > 0.9
