@@ -10,6 +10,7 @@ from catalogue.runtime.errors import InputError
 
 MAX_IMAGE_SIZE = 1024
 VAL_FOLDS = 6
+COLUMN_TYPES = ("number", "number:point", "number:comma", "category", "date", "date:dmy", "date:mdy", "date:ymd")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class DataOptions:
         image_size: Stretch images to N x N pixels (default: their own size, up to 128).
         fold: K/N: test on the Kth of N folds, counting from 1.
         val_fold: Validate on this one of the six folds of the training part.
+        sheet: The sheet of a workbook to read.
+        column: NAME=TYPE, where TYPE is number, category or date; number:point and number:comma also give the
+            decimal mark, and date:dmy, date:mdy and date:ymd the order. May be repeated.
     """
 
     data: str | None = None
@@ -41,6 +45,8 @@ class DataOptions:
     image_size: int | None = None
     fold: str | None = None
     val_fold: int = 1
+    sheet: str | None = None
+    column: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if (self.time is None) != (self.window is None) or (self.recording and not self.time):
@@ -53,7 +59,11 @@ class DataOptions:
             raise InputError(f"--image-size must be from 4 to {MAX_IMAGE_SIZE}.")
         if not 1 <= self.val_fold <= VAL_FOLDS:
             raise InputError(f"--val-fold must be from 1 to {VAL_FOLDS}.")
+        if isinstance(self.column, str):
+            raise InputError(f"Give `column` as a list, such as [{self.column!r}].")
+        object.__setattr__(self, "column", tuple(self.column))  # JSON gives a list
         self.folds()
+        self.column_types()
 
     @classmethod
     def of(cls, data: DataOptions | os.PathLike[str] | str | None) -> DataOptions:
@@ -71,6 +81,16 @@ class DataOptions:
         if not match or not 1 <= int(match[1]) <= int(match[2]) or int(match[2]) < 2:
             raise InputError(f"--fold takes K/N with K from 1 to N, such as 2/5, not {self.fold!r}.")
         return int(match[1]), int(match[2])
+
+    def column_types(self) -> dict[str, str]:
+        """{NAME: TYPE} of --column."""
+        types = {}
+        for declaration in self.column:
+            name, _, kind = (part.strip() for part in declaration.rpartition("="))
+            if not name or kind.lower() not in COLUMN_TYPES:
+                raise InputError(f"--column takes NAME=TYPE, not {declaration!r}. Types: {', '.join(COLUMN_TYPES)}.")
+            types[name] = kind.lower()
+        return types
 
     def allow(self, what: str, *names: str) -> None:
         """Refuse the options that mean nothing for this data, since ignoring --group would leak."""

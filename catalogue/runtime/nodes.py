@@ -19,11 +19,11 @@ def find(folder: Path, stem: str) -> Path | None:
     return next((path for path in sorted(folder.glob("*")) if path.name.lower() in names), None)
 
 
-def read_table(folder: Path, stem: str, text: list[str]) -> pd.DataFrame:
+def read_table(folder: Path, stem: str, text: list[str], sheet: str | None = None) -> pd.DataFrame:
     path = find(folder, stem)
     if path is None:
         raise InputError(f"{folder} has no {stem}.csv. A graph is a folder with nodes.csv and edges.csv.")
-    return sheets.read(path, text, may_be_empty=stem == "edges")
+    return sheets.read(path, text, may_be_empty=stem == "edges", sheet=sheet)
 
 
 def raw_features(table: pd.DataFrame, names: list[str]) -> np.ndarray:
@@ -69,9 +69,9 @@ def _places(ids: pd.Series, wanted: pd.Series) -> np.ndarray:
     return places
 
 
-def load(encoder: Encoder, path: Path) -> tuple[Samples, list[str]]:
+def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Samples, list[str]]:
     folder = path if path.is_dir() else path.parent
-    table = read_table(folder, "nodes", ["id"]) if path.is_dir() else sheets.read(path, ["id"])
+    table = read_table(folder, "nodes", ["id"], sheet) if path.is_dir() else sheets.read(path, ["id"], sheet=sheet)
     features = encode_features(encoder, raw_features(table, encoder["features"]))
     names = [f"node {name}" for name in sheets.require(table, "id", "to name each node")]
     if not encoder["edges"]:

@@ -39,7 +39,12 @@ def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
 
 
 def read(
-    path: Path, text: Collection[str] = (), decimal_comma: bool | None = None, may_be_empty: bool = False
+    path: Path,
+    text: Collection[str] = (),
+    decimal_comma: bool | None = None,
+    may_be_empty: bool = False,
+    *,
+    sheet: str | None = None,
 ) -> pd.DataFrame:
     """Read a table. Columns named in `text` stay text; the others become numbers where they all are.
 
@@ -52,7 +57,7 @@ def read(
         if path.suffix.lower() == ".parquet":
             table = _read_parquet(path)
         elif path.suffix.lower() == ".xlsx":
-            table = _read_excel(path, text)
+            table = _read_excel(path, text, sheet)
         else:
             table, decimal_comma = _read_text(path, text, decimal_comma)
     untidy = [name for name, dtype in table.dtypes.items() if name in text or dtype.kind not in "iuf"]
@@ -168,10 +173,10 @@ def _check_row_lengths(path: Path, separator: str, header: int) -> None:
                 )
 
 
-def _read_excel(path: Path, text: Collection[str]) -> pd.DataFrame:
-    """The largest sheet: the others tend to be covers and notes."""
+def _read_excel(path: Path, text: Collection[str], sheet: str | None) -> pd.DataFrame:
+    """The named sheet, or else the largest: the others tend to be covers and notes."""
     sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
-    cells = max(sheets.values(), key=lambda sheet: sheet.size)
+    cells = sheets[sheet] if sheet else max(sheets.values(), key=lambda sheet: sheet.size)
     cells = cells.loc[:, (cells != "").any()]
     head = cells.head(HEAD_LINES).astype(str).to_numpy().tolist()
     header = _header_index(path, head, text)

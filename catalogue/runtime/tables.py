@@ -56,8 +56,8 @@ def text_columns(encoder: Encoder) -> list[str]:
     return [column["name"] for column in encoder["columns"] if column["type"] != "number"]
 
 
-def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
-    table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"])
+def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
+    table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"], sheet=sheet)
     names = [f"{path} row {row}" for row in table.index]
 
     def checked(column: Column) -> np.ndarray:
