@@ -10,6 +10,7 @@ from typing import Any
 from ai_edge_litert import schema_py_generated as schema
 
 from catalogue.runtime.errors import reading
+from export.versions import OLDEST, first_release
 
 OP_NAMES = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
 WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BATCH_MATMUL")
@@ -51,11 +52,38 @@ def describe(path: Path) -> dict[str, Any]:
         "params": params,
         "multiply_adds": None if free_sizes else multiply_adds,  # a graph's depend on its size
         "ops": sorted(ops),
+        "oldest_runtime": oldest_runtime(model),
+    }
+
+
+def oldest_runtime(model: Any) -> str:
+    """The oldest release of TensorFlow Lite that runs the file, such as "2.14"."""
+    releases = [OLDEST]
+    for graph in model.subgraphs:
+        for operator in graph.operators:
+            version = model.operatorCodes[operator.opcodeIndex].version
+            types = (graph.tensors[index].type for index in operator.inputs if index >= 0)
+            releases.append(first_release(op_name(model, operator), version, next(types, None)))
+    return max(releases)
+
+
+def per_channel_ops(model: Any) -> set[str]:
+    """The ops whose weights have a scale for each channel."""
+    return {
+        op_name(model, operator)
+        for graph in model.subgraphs
+        for operator in graph.operators
+        for index in operator.inputs
+        if index >= 0 and _scale_count(graph.tensors[index]) > 1
     }
 
 
 def _shape(tensor: Any) -> list[int]:
     return [] if tensor.shape is None else tensor.shape.tolist()
+
+
+def _scale_count(tensor: Any) -> int:
+    return 0 if tensor.quantization is None or tensor.quantization.scale is None else len(tensor.quantization.scale)
 
 
 def _has_free_size(tensor: Any) -> bool:

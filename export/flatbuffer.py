@@ -22,11 +22,12 @@ STATE_TYPES = {
 }
 
 
-def finish(content: bytes, block_sparse: bool = False) -> bytes:
+def finish(content: bytes, block_sparse: bool = False, for_delegates: bool = True) -> bytes:
     model = parse(content)
     for graph in model.subgraphs:
         _zero_states(model, graph)
-        slimming.skip_flattening(model, graph)
+        if not for_delegates:  # the GPU delegate takes a dense layer's inputs from the last axis alone
+            slimming.skip_flattening(model, graph)
         slimming.unit_scales(model, graph)
     if block_sparse:
         sparse.encode(model)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,27 @@ from catalogue.isolation import Report
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import predict
+from catalogue.runtime.samples import Samples
 from export import flatbuffer
+from export.anatomy import parse, per_channel_ops
 from export.bundle import file_name
-from export.checks import within_noise
+from export.checks import lost_accuracy, within_noise
 from export.compression import stages
 from export.request import Request
 
 SMALL_FILE = 16 * 2**10
 ENOUGH_SAMPLES = 1000  # of validation data, to see a loss
+INTEGER = ("int8", "int16x8")
+
+
+class Scales(Enum):
+    """Which weights share a scale."""
+
+    PER_TENSOR = auto()
+    # The usual form. With a scale for each unit, a dense layer is refused by NNAPI, misread by vendors' older copies
+    # of TFLite Micro, and in a dynamic file needs TensorFlow Lite 2.17.
+    DENSE_PER_TENSOR = auto()
+    PER_CHANNEL = auto()
 
 
 def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
@@ -35,35 +49,57 @@ def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
 
 
 def convert(saved_model: Path, precision: str, run: Run, request: Request) -> bytes:
-    """In a small int8 file, a scale for each channel is a tenth of the bytes. One a layer may do as well."""
+    """The form of this precision that runs in the most places and is smallest, as far as validation data allows."""
     candidate = saved_model.with_name("candidate.tflite")
-    if precision == "int16x8" and request.target == "litert":
-        # LiteRT's fast 16-bit kernels need 32-bit biases, which some ops, such as depthwise ones, don't take.
-        candidate.write_bytes(content := _convert(saved_model, precision, run, request, False, tf.int32))
-        with suppress(WorkError):
-            predict(candidate, run.samples("calibration").take(slice(1)))
-            return content
-    shared = stages.shares_scales(run, request)
-    content = _convert(saved_model, precision, run, request, shared)
-    if shared or precision != "int8" or len(content) > SMALL_FILE or run.record["parts"]["val"] < ENOUGH_SAMPLES:
+
+    def made(scales: Scales, bias_type: Any = None) -> bytes:
+        return _convert(saved_model, precision, run, request, scales, bias_type)
+
+    def outputs(content: bytes, samples: Samples) -> np.ndarray:
+        candidate.write_bytes(content)
+        return predict(candidate, samples)
+
+    def fastest(scales: Scales) -> bytes:
+        if precision == "int16x8" and request.target == "litert":
+            # LiteRT's fast 16-bit kernels need 32-bit biases, which some ops, such as depthwise ones, don't take.
+            with suppress(WorkError):
+                outputs(content := made(scales, tf.int32), run.samples("calibration").take(slice(1)))
+                return content
+        return made(scales)
+
+    def is_accurate(content: bytes) -> bool:
+        rows = slice(None, None, max(1, run.record["parts"]["val"] // ENOUGH_SAMPLES))
+        val, reference = run.samples("val").take(rows), run.probabilities("val")[rows]
+        tolerance = min(request.tolerance, Request.tolerance) / 100
+        return not lost_accuracy(outputs(content, val), reference, val.labels, run.classes, tolerance)
+
+    if stages.shares_scales(run, request):
+        return made(Scales.PER_TENSOR)
+    content = fastest(Scales.DENSE_PER_TENSOR)
+    if precision not in INTEGER:
         return content
-    smaller, val, hits = _convert(saved_model, precision, run, request, True), run.samples("val"), []
-    for one in (content, smaller):
-        candidate.write_bytes(one)
-        hits.append(predict(candidate, val).argmax(1) == val.labels)
+    if request.target == "litert" and not request.qat and not is_accurate(content):
+        finer = fastest(Scales.PER_CHANNEL)
+        return finer if is_accurate(finer) else content
+    # In a small int8 file, a scale for each channel is a tenth of the bytes. One a layer may do as well.
+    small = precision == "int8" and len(content) <= SMALL_FILE and per_channel_ops(parse(content))
+    if not small or run.record["parts"]["val"] < ENOUGH_SAMPLES:
+        return content
+    smaller, val = made(Scales.PER_TENSOR), run.samples("val")
+    hits = [outputs(one, val).argmax(1) == val.labels for one in (content, smaller)]
     return smaller if len(smaller) < len(content) and within_noise(hits[0], hits[1], run) else content
 
 
-def _convert(
-    saved_model: Path, precision: str, run: Run, request: Request, one_scale_a_layer: bool, bias_type: Any = None
-) -> bytes:
+def _convert(saved_model: Path, precision: str, run: Run, request: Request, scales: Scales, bias_type: Any) -> bytes:
     converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
     converter.exclude_conversion_metadata = True
+    converter._experimental_disable_per_channel = scales is Scales.PER_TENSOR
+    converter._experimental_disable_per_channel_quantization_for_dense_layers = scales is not Scales.PER_CHANNEL
     if precision != "float32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if precision == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    if precision in ("int8", "int16x8"):
+    if precision in INTEGER:
         ops = tf.lite.OpsSet
         wide = precision == "int16x8"
         converter.target_spec.supported_ops = [
@@ -72,10 +108,7 @@ def _convert(
         converter.inference_input_type = converter.inference_output_type = tf.int16 if wide else tf.int8
         converter._experimental_full_integer_quantization_bias_type = bias_type
         converter.representative_dataset = lambda: calibration_calls(run)
-        # Vendors' older runtimes misread per-channel scales on dense layers.
-        converter._experimental_disable_per_channel_quantization_for_dense_layers = request.target == "micro"
-        converter._experimental_disable_per_channel = one_scale_a_layer
-    return flatbuffer.finish(converter.convert(), request.block_sparse)
+    return flatbuffer.finish(converter.convert(), request.block_sparse, for_delegates=request.target == "litert")
 
 
 def explain(error: Exception) -> str:
@@ -107,4 +140,6 @@ def work(
             Path(to, file_name(precision)).write_bytes(content)
             for text in stages.size_notes(request, content):
                 report(note=text)
+            if precision == "int8" and "FULLY_CONNECTED" in per_channel_ops(parse(content)):
+                report(note="To keep its accuracy, int8 has a scale for each dense unit, which NNAPI doesn't take.")
             report(precision=precision)

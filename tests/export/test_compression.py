@@ -139,9 +139,9 @@ def test_slimming_keeps_the_answers_and_true_scales(digits_run, tmp_path, monkey
     lowering.save(model, tmp_path / "saved")
     raw, slim = tmp_path / "raw.tflite", tmp_path / "slim.tflite"
     with monkeypatch.context() as patch:
-        patch.setattr(flatbuffer, "finish", lambda content, *_: content)
+        patch.setattr(flatbuffer, "finish", lambda content, *_, **__: content)
         raw.write_bytes(worker.convert(tmp_path / "saved", "int8", digits_run, Request()))
-    slim.write_bytes(flatbuffer.finish(raw.read_bytes()))
+    slim.write_bytes(flatbuffer.finish(raw.read_bytes(), for_delegates=False))
     samples = digits_run.samples("val")
     assert np.abs(Model(slim).predict(samples) - Model(raw).predict(samples)).max() <= 1 / 256
     assert set(describe(raw)["ops"]) - set(describe(slim)["ops"]) == {"RESHAPE"}
