@@ -1,17 +1,19 @@
 """python -m benchmarks"""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from benchmarks.measuring import Unfinished, benchmark
 from catalogue import cli
 from catalogue.data.options import DataOptions
 from catalogue.messages import number, percent, size
+from catalogue.runtime.errors import listed
 
 
 def command(
     *paths: Path,
     data: cli.Data = DataOptions(),
+    part: Literal["test", "all"] = "test",
     device: str = "local",
     threads: int = 1,
     common: cli.Common = cli.Common(),
@@ -20,11 +22,12 @@ def command(
 
     Args:
         paths: Run folders, bundles, anyone's .tflite files, or the JSON that a bundle's benchmark.py wrote.
+        part: The part of --data to score: its test part, or all of data that is new to the models.
         device: Where to measure: local, micro (TFLite Micro) or ssh://USER@HOST[:PORT].
         threads: The threads that the runtime may use.
     """
     try:
-        print_report(benchmark(*paths, data=data, device=device, threads=threads), common.json)
+        print_report(benchmark(*paths, data=data, part=part, device=device, threads=threads), common.json)
     except Unfinished as failure:
         print_report(failure.report, common.json)
         raise
@@ -74,7 +77,9 @@ def print_results(results: list[dict[str, Any]]) -> None:
         "Mult-adds",
     ]
     cli.print_table(header, rows)
-    print("* No other file is at least as accurate, as small and as fast.")
+    print("* No other file is at least as accurate on validation data, as small and as fast.")
+    for untested in dict.fromkeys(listed(one["untested_classes"]) for one in results if one.get("untested_classes")):
+        print(f"Accuracy leaves out the classes without test samples: {untested}.")
     if steps := dict.fromkeys(one["preprocessing"] for one in results if one.get("preprocessing")):
         print(f"From raw adds quantizing, and this preprocessing: {'; '.join(steps)}.")
     for method in dict.fromkeys(one["method"] for one in results if one.get("method") and one["device"] != "local"):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from catalogue.data.options import DataOptions
 from catalogue.messages import note
 from catalogue.runtime.errors import InputError, WorkError
+from catalogue.runtime.notes import collected
 
 if TYPE_CHECKING:
     from benchmarks.devices import Device
@@ -25,12 +26,17 @@ class Unfinished(WorkError):
 
 
 def benchmark(
-    *paths: Path | str, data: DataOptions | Path | str | None = None, device: str = "local", threads: int = 1
+    *paths: Path | str,
+    data: DataOptions | Path | str | None = None,
+    part: Literal["test", "all"] = "test",
+    device: str = "local",
+    threads: int = 1,
 ) -> dict[str, Any]:
     """Measure `.tflite` files, or all those of runs and bundles. A `.json` path adds results measured elsewhere.
 
     Args:
         data: Score on this data's test part. By default a run's files use the run's own test samples.
+        part: With "all", score on the whole of data that is new to the models.
         device: Where to measure: local, micro or ssh://USER@HOST[:PORT].
         threads: The threads that the runtime may use.
 
@@ -44,21 +50,29 @@ def benchmark(
 
     if not paths or not 1 <= threads <= 256:
         raise InputError("Give at least one run, bundle or .tflite file, and --threads from 1 to 256.")
+    if part not in ("test", "all"):
+        raise InputError(f"--part takes test or all, not {part!r}.")
     board = open_device(device)
     options = DataOptions.of(data)
     records = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
     named = [path for path in map(Path, paths) if path not in records]
-    subjects = find(named, options)
+    with collected() as notes:
+        subjects, failures = find(named, options, part)
+    if failures and not subjects:
+        raise next(iter(failures.values()))
+    for error in failures.values():
+        note(f"Skipping a file: {error}")
     earlier = [one for path in records for one in recorded.read(path, [subject.job.path for subject in subjects])]
     if subjects:
         board.check()
     subjects, skipped = _runnable(subjects, named, board)
+    skipped += [{"path": str(path), "reason": str(error)} for path, error in failures.items()]
     results = [_about(one) | {"device": device, "threads": threads} for one in subjects]
 
     def report() -> dict[str, Any]:
         measured = [one for one in results if "machine" in one] + earlier
         mark_unbeaten(measured)
-        return {"format": FORMAT, "results": measured, "skipped": skipped}
+        return {"format": FORMAT, "results": measured, "skipped": skipped, "notes": notes}
 
     if subjects:
         note(f"Measuring {len(results)} {'file' if len(results) == 1 else 'files'} on {device}.")
@@ -92,22 +106,30 @@ def _about(subject: Subject) -> dict[str, Any]:
         "path": str(path),
         "sha256": checksum(path),
         "dataset": subject.dataset,
+        "test_samples": len(subject.job.samples) if subject.dataset else None,
+        "untested_classes": subject.untested_classes,
+        "val_accuracy": subject.val_accuracy,
         **describe(path),
         "latency_us": None,
     }
 
 
 def mark_unbeaten(results: Sequence[dict[str, Any]]) -> None:
-    """A file is beaten by one on the same data that is as accurate, small and fast, and better in one way."""
+    """A file is beaten by one that is as accurate on validation data, as small and as fast, and better in one way.
+
+    Files without a validation accuracy are compared among themselves, by size and speed.
+    """
+    known = {one["sha256"]: one["val_accuracy"] for one in results if one.get("val_accuracy") is not None}
+
+    def field(result: dict[str, Any]) -> tuple[object, ...]:
+        return result["dataset"], result["device"], result["sha256"] in known
 
     def costs(result: dict[str, Any]) -> tuple[float, ...]:
-        return -(result["accuracy"] or 0), result["bytes"], (result["latency_us"] or {"p50": math.inf})["p50"]
+        return -known.get(result["sha256"], 0), result["bytes"], (result["latency_us"] or {"p50": math.inf})["p50"]
 
     for result in results:
         own = costs(result)
-        rivals = [
-            costs(one) for one in results if (one["dataset"], one["device"]) == (result["dataset"], result["device"])
-        ]
+        rivals = [costs(one) for one in results if field(one) == field(result)]
         result["unbeaten"] = not any(
             rival != own and all(theirs <= ours for theirs, ours in zip(rival, own, strict=True)) for rival in rivals
         )

@@ -2,53 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from benchmarks.devices import Job
 from catalogue.data.options import DataOptions
-from catalogue.messages import note
 from catalogue.run import Run
+from catalogue.runtime import scores
 from catalogue.runtime.bundle import Bundle
-from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
-from catalogue.runtime.samples import Rows, Samples
-from catalogue.runtime.scores import accuracy
+from catalogue.runtime.notes import say
+from catalogue.runtime.records import verified
+from catalogue.runtime.samples import Samples
 from export import bundle
 
 if TYPE_CHECKING:
-    from catalogue.data.dataset import Dataset
-
-PIXEL_RANGES = ((0, 255), (0, 1), (-1, 1))
+    from benchmarks.foreign.data import Offer
+    from catalogue.data.unseen import Part
 
 
 class Subject(NamedTuple):
     job: Job
-    dataset: str | None
+    dataset: str | None = None
+    val_accuracy: float | None = None
+    untested_classes: list[str] = []
 
 
-def find(paths: list[Path], options: DataOptions) -> list[Subject]:
+def find(paths: list[Path], options: DataOptions, part: Part) -> tuple[list[Subject], dict[Path, WorkError]]:
+    """The files to measure; and those of other people that can't be, with the reason."""
     if options.data is None:
         options.allow("no data: name it with --data")
+        if part != "test":
+            raise InputError("--part all needs --data: samples that the model has never seen.")
 
     @cache
-    def plain_data() -> Dataset:
-        from catalogue.data.loading import load
+    def offer() -> Offer | None:
+        if options.data is None:
+            return None
+        from benchmarks.foreign.data import Offer
 
-        return load(options)
+        return Offer.read(options, part)
 
     @cache
     def own_samples(folder: Path) -> tuple[Samples, str] | None:
-        return _bundle_samples(folder, options)
+        return _bundle_samples(folder, options, part)
 
-    files = dict.fromkeys(file for path in paths for file in _files(path))
-    return [_subject(file, own_samples(file.parent), plain_data if options.data else None) for file in files]
+    subjects, failures = [], {}
+    for file in dict.fromkeys(file for path in paths for file in _files(path)):
+        manifest = Bundle(file.parent).manifest if (file.parent / "bundle.json").exists() else {"artifacts": []}
+        if artifact := next((one for one in manifest["artifacts"] if one["file"] == file.name), None):
+            verified(file, artifact["sha256"], "Export or copy the bundle again.")
+            subjects.append(_own(file, manifest, artifact["val_accuracy"], own_samples(file.parent)))
+            continue
+        from benchmarks.foreign.trial import try_out
+
+        data = offer()
+        try:
+            subjects.append(Subject(*try_out(file, data)))
+        except WorkError as error:
+            failures[file] = error
+    return subjects, failures
 
 
 def _files(path: Path) -> list[Path]:
@@ -64,69 +80,30 @@ def _files(path: Path) -> list[Path]:
     return [Path(artifact["path"]) for folder in bundles for artifact in bundle.result(folder)["artifacts"]]
 
 
-def _subject(file: Path, own: tuple[Samples, str] | None, plain_data: Callable[[], Dataset] | None) -> Subject:
-    if own and (file.name.startswith("model-") or plain_data is None):
-        return Subject(Job(file, own[0], Bundle(file.parent).manifest["encoder"]), own[1])
-    model = Model(file)
-    if plain_data is None:
-        note(f"{file} comes without samples, so it is timed on noise. For its accuracy, add --data.")
-        return Subject(Job(file, made_up(model, pixels=False)), None)
-    return Subject(Job(file, _foreign_samples(model, plain_data())), plain_data().name)
+def _own(file: Path, manifest: dict[str, Any], val_accuracy: float, found: tuple[Samples, str] | None) -> Subject:
+    if found is None:
+        say(f"{file.parent} comes without samples, so it is timed on noise. For its accuracy, add --data.")
+        return Subject(Job(file, made_up(Model(file), pixels=False)), val_accuracy=val_accuracy)
+    samples, name = found
+    untested = scores.untested(manifest["classes"], samples.labels)
+    say(*scores.coverage(manifest["classes"], untested))
+    return Subject(Job(file, samples, manifest["encoder"]), name, val_accuracy, untested)
 
 
-def _bundle_samples(folder: Path, options: DataOptions) -> tuple[Samples, str] | None:
-    """Test samples for the files of one of our bundles, encoded as they expect."""
-    if not (folder / "bundle.json").exists():
-        return None
+def _bundle_samples(folder: Path, options: DataOptions, part: Part) -> tuple[Samples, str] | None:
+    """Test samples for the files of one of our bundles, encoded as they expect; and the name of their data."""
     manifest = Bundle(folder).manifest
     run = Run.open(folder.resolve().parent) if bundle.predictions_path(folder.resolve()).exists() else None
-    if options.data and not (run and _is_own_data(run, options)):
-        return _encoded_for(manifest, options)
-    if (folder / "test_samples.npz").exists():
-        return Samples.load(folder / "test_samples.npz"), manifest["dataset"]
-    if run:
-        return run.samples("test"), manifest["dataset"]
-    return None
+    if options.data:
+        from benchmarks.rescoring import held_out
 
-
-def _is_own_data(run: Run, options: DataOptions) -> bool:
-    """Split anew, say without its --fold, a run's own data would put training samples in the test part."""
-    source = (run.record["data"]["source"] or {}).get("data")
-    if own := source is not None and Path(source).resolve() == Path(str(options.data)).resolve():
-        note(f"{run.folder} was trained on {options.data}, so it is scored on the test samples that it kept.")
-    return own
-
-
-def _encoded_for(manifest: dict[str, Any], options: DataOptions) -> tuple[Samples, str]:
-    from catalogue.data.loading import load, name_of
-
-    own_split = {key: value for key, value in manifest.get("split", {}).items() if value and not getattr(options, key)}
-    if own_split and name_of(Path(str(options.data))) == manifest["dataset"]:
-        note(f"The model was trained on {manifest['dataset']}, so that is split as it was then: {own_split}.")
-        options = replace(options, **own_split)
-    dataset = load(options, manifest["encoder"])
-    dataset = dataset.without_edges() if manifest["encoder"].get("edges") is False else dataset
-    known = {name.casefold(): index for index, name in enumerate(manifest["classes"])}
-    if unknown := [name for name in dataset.classes if name.casefold() not in known]:
-        raise InputError(f"{dataset.name} has classes that the model lacks: {listed(unknown)}. Use matching data.")
-    test = dataset.samples.take(dataset.splits["test"])
-    test.arrays["labels"] = np.array([known[name.casefold()] for name in dataset.classes])[test.labels]
-    return test, dataset.name
-
-
-def _foreign_samples(model: Model, dataset: Dataset) -> Samples:
-    """Someone else's file doesn't say how it wants pixels scaled, so validation samples decide."""
-    outputs = model.output["shape"][-1]
-    if max(outputs, 2) != len(dataset.classes):
-        raise InputError(f"{model.path} has {outputs} outputs, but {dataset.name} has {len(dataset.classes)} classes.")
-    test = dataset.samples.take(dataset.splits["test"])
-    if dataset.kind.name != "images":
-        return test
-
-    def scaled(samples: Samples, low: int, high: int) -> Rows:
-        return Rows(x=samples.arrays["x"] * np.float32((high - low) / 255) + low, labels=samples.labels)
-
-    val = dataset.samples.take(np.random.default_rng(0).permutation(dataset.splits["val"])[:1000])
-    low, high = max(PIXEL_RANGES, key=lambda span: accuracy(model.predict(scaled(val, *span)), val.labels))
-    note(f"{model.path} gets pixels from {low} to {high}, the range that scores best on validation data.")
-    return scaled(test, low, high)
+        samples, name = held_out(folder, manifest, run, options, part)
+    elif (folder / "test_samples.npz").exists():
+        samples, name = Samples.load(folder / "test_samples.npz"), manifest["dataset"]
+    elif run:
+        samples, name = run.samples("test"), manifest["dataset"]
+    else:
+        return None
+    if not options.data:
+        say(*manifest.get("data_notes", ()))
+    return samples, name

@@ -5,17 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from catalogue.backend import keras
 from catalogue.files import atomic, read_json, write_json
+from catalogue.runtime import scores
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.records import checksum, stored, verified
 from catalogue.runtime.samples import Samples
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from catalogue.data.dataset import Dataset
+
+FORMAT = 2
 STORED_PARTS = ("calibration", "val", "test")
 SECTIONS = {"settings", "result", "data", "parts", "plan", "training", "layers", "versions"}  # of run.json
 
@@ -44,14 +48,24 @@ class Run:
 
     @classmethod
     def write(
-        cls, folder: Path, record: dict[str, Any], model: keras.Model, samples: Samples, outputs: np.ndarray
+        cls,
+        folder: Path,
+        record: dict[str, Any],
+        model: keras.Model,
+        samples: Samples,
+        outputs: np.ndarray,
+        dataset: Dataset | None = None,
     ) -> Run:
         """`samples` and the model's `outputs` for them hold the STORED_PARTS in order, counted in record["parts"]."""
+        from catalogue.data.unseen import Seen
+
         writers = {
             "model.keras": model.save,
             "samples.npz": samples.save,
             "outputs.npy": lambda to: np.save(to, outputs),
         }
+        if seen := dataset and Seen.of(dataset):
+            writers["seen.npz"] = lambda to: np.savez(to, **seen._asdict())
         for name, write in writers.items():
             with atomic(folder / name) as draft:
                 write(draft)
@@ -63,10 +77,18 @@ class Run:
         write_json(folder / "run.json", record)
         return cls(folder, read_json(folder / "run.json"))
 
-    @property
+    @cached_property
     def result(self) -> dict[str, Any]:
         """What `train --json` prints."""
-        return {"run": str(self.folder), **self.record["result"]}
+        untested = scores.untested(self.classes, self.labels("test"))
+        notes = [*self.record["data"]["notes"], *self.record["data"].get("details", ())]
+        notes += scores.coverage(self.classes, untested)
+        return {"run": str(self.folder), **self.record["result"], "untested_classes": untested, "notes": notes}
+
+    @property
+    def public_notes(self) -> list[str]:
+        """What was said of the data, less the notes that may name files or people. Format 1 did not tell them apart."""
+        return self.record["data"]["notes"] if self.record["format"] > 1 else []
 
     @property
     def classes(self) -> list[str]:
@@ -107,6 +129,13 @@ class Run:
     def probabilities(self, part: str) -> np.ndarray:
         """What the Keras model gives for those samples."""
         return np.load(self.folder / "outputs.npy", allow_pickle=False)[self._rows(part)]
+
+    def seen(self) -> dict[str, np.ndarray] | None:
+        """The fields of `unseen.Seen`; None in format 1."""
+        if "seen.npz" not in self.record["checksums"]:
+            return None
+        with np.load(self.folder / "seen.npz", allow_pickle=False) as file:
+            return dict(file)
 
     def model(self) -> keras.Model:
         import catalogue.layers  # noqa: F401 (registers our layers with Keras)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ from cyclopts import Parameter
 from catalogue import cli, registry
 from catalogue.data.options import DataOptions
 from catalogue.messages import note, percent
+from catalogue.runtime.errors import listed
 from catalogue.training.recipes import Recipe, Settings
 
 if TYPE_CHECKING:
@@ -42,10 +44,14 @@ def train(
     options = builder.options(options or {}, chosen.recipe)
 
     from catalogue.data.loading import load
+    from catalogue.data.migration import stored_folds
     from catalogue.training.driver import train_run
 
     dataset = load(data).for_builder(builder)
-    return train_run(builder, options, dataset, chosen, Path(out or f"runs/{model}-{dataset.slug}"))
+    folder = Path(out or f"runs/{model}-{dataset.slug}")
+    # Without its raw samples, which a large table would keep in memory.
+    (dataset,) = stored_folds([folder], dataset) or [replace(dataset, raw=None)]
+    return train_run(builder, options, dataset, chosen, folder)
 
 
 def command(
@@ -122,6 +128,8 @@ def command(
         f"(balanced {percent(result['test_balanced_accuracy'])}, "
         f"majority class {percent(result['majority_accuracy'])})"
     )
+    if untested := result["untested_classes"]:
+        print(f"Never tested         {listed(untested)}")
     print(f"Run folder           {run.folder}")
 
 

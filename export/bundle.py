@@ -17,6 +17,7 @@ from catalogue.runtime.errors import InputError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
 from catalogue.runtime.records import checksum, stored, verified
+from catalogue.runtime.scores import coverage
 from export import firmware
 from export.checks import Artifact
 from export.request import Request
@@ -26,7 +27,7 @@ SCRIPTS = {
     "predict.py": {"module": "bundle", "purpose": "Classify raw files with the model in this folder"},
     "benchmark.py": {"module": "benchmark", "purpose": "Measure the files in this folder on this machine"},
 }
-SPLIT_OPTIONS = ("fold", "group", "recording", "ignore", "max_gap")  # they decide which samples test
+SPLIT_OPTIONS = ("label", "time", "window", "fold", "group", "recording", "ignore", "max_gap")  # to read data again
 SHEETS = ["pandas>=2.2", "openpyxl  # only for .xlsx files", "pyarrow  # only for .parquet files"]
 READERS = {"images": ["pillow>=10.1"], "tables": SHEETS, "recordings": SHEETS, "nodes": SHEETS}
 LITERT = [
@@ -82,6 +83,9 @@ def write(
         ],
         "rejected": rejected,
         "notes": list(dict.fromkeys(notes)),
+        "data_notes": run.public_notes,
+        "untested_classes": trained["untested_classes"],
+        "cutoffs": data.get("cutoffs"),
         "split": {key: value for key, value in (data["source"] or {}).items() if key in SPLIT_OPTIONS},
         "versions": run.record["versions"],
     }
@@ -144,4 +148,7 @@ def result(folder: Path) -> dict[str, Any]:
             figures = {key: value for key, value in artifact.items() if key not in ("file", "sha256", "self_test")}
             artifacts.append({**figures, "path": str(path)})
         keys = ("model", "dataset", "target", "keras", "rejected", "recommended", "notes")
-        return {"bundle": str(folder), "artifacts": artifacts, **{key: manifest[key] for key in keys}}
+        found = {"bundle": str(folder), "artifacts": artifacts, **{key: manifest[key] for key in keys}}
+        untested = manifest.get("untested_classes", [])
+        notes = [*manifest.get("data_notes", []), *coverage(manifest["classes"], untested), *found["notes"]]
+        return found | {"notes": notes, "untested_classes": untested}

@@ -64,9 +64,12 @@ def compare(
     from benchmarks.compare.executors import Cluster, Executor
     from benchmarks.compare.experiment import Experiment, folds_of
     from catalogue.data.loading import load
+    from catalogue.data.migration import stored_folds
     from catalogue.files import claimed
 
     dataset = load(data)
+    stored = stored_folds(sorted(Path(out).glob("trials/*-seed*")), dataset) if out else []
+    dataset = stored[0] if stored else dataset
     candidates = expand(models or dataset.kind.candidates(dataset), vary)
     for candidate in candidates:
         dataset.for_builder(registry.get(candidate.model))
@@ -92,7 +95,15 @@ def compare(
         board.check()
         with closing(Cluster(scheduler) if scheduler else Executor(jobs)) as executor:
             experiment = Experiment(
-                folds_of(dataset), seeds, settings, tuple(precision), sources, board, executor, folder, Path(scratch)
+                stored or folds_of(dataset),
+                seeds,
+                settings,
+                tuple(precision),
+                sources,
+                board,
+                executor,
+                folder,
+                Path(scratch),
             )
             return results.produce(experiment, candidates, budget, "width" not in vary, builders)
 

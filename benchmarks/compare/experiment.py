@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ from benchmarks.compare.trial import Trial
 from benchmarks.devices import Device, Job
 from catalogue.data import storage
 from catalogue.data.dataset import Dataset
-from catalogue.data.loading import read_quietly
 from catalogue.data.options import VAL_FOLDS
+from catalogue.data.splits import given_parts
 from catalogue.files import atomic
 from catalogue.messages import note, progress
 from catalogue.run import Run
@@ -32,16 +32,17 @@ TIMED_SAMPLES = 64
 
 def folds_of(dataset: Dataset) -> list[Dataset]:
     """For small data, every fold of the training part in turn validates. The test part never changes."""
-    source = dataset.source
-    few = FEW_GROUPED_SAMPLES if source and (source.group or source.recording) else FEW_SAMPLES
-    if source is None or len(dataset.splits["val"]) >= few:
+    raw = dataset.raw
+    if raw is None or len(given_parts(raw, raw.options)["val"]):
+        return [dataset]
+    if len(dataset.splits["val"]) >= (
+        FEW_GROUPED_SAMPLES if raw.options.group or raw.options.recording else FEW_SAMPLES
+    ):
         return [dataset]
     folds = {dataset.fingerprint: dataset}
-    for number in sorted(set(range(1, VAL_FOLDS + 1)) - {source.val_fold}):
-        fold = read_quietly(replace(source, val_fold=number))
+    for number in sorted(set(range(1, VAL_FOLDS + 1)) - {raw.options.val_fold}):
+        fold = raw.dataset(number)
         folds.setdefault(fold.fingerprint, fold)
-        if len(folds) == 1 and source.val_fold == 1:  # the validation part is the user's own
-            break
     return list(folds.values())
 
 

@@ -15,7 +15,7 @@ from catalogue import cli, registry
 from catalogue.data.dataset import Dataset
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
-from catalogue.data.readers.arrays import assemble
+from catalogue.data.readers.arrays import read_arrays
 from catalogue.train import train
 
 EPOCHS = 4
@@ -51,7 +51,7 @@ def command(
 def _suited(images: Dataset, model: str) -> Dataset:
     if "images" not in registry.get(model).takes:
         arrays = {"x": images.samples.arrays["x"][..., 0], "y": images.samples.labels}
-        images = assemble(arrays, DataOptions(images.name), None, series=True)
+        images = read_arrays(arrays, DataOptions(images.name), None, series=True).dataset()
     every = 1 if model in DENSE else round(1 / SHARES.get(model, USUAL_SHARE))
     return replace(images, splits={part: indices[::every] for part, indices in images.splits.items()})
 

@@ -7,7 +7,7 @@ import json
 import re
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from catalogue.runtime import scores
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Encoder, Rows, Samples
 from catalogue.task import Task
+
+if TYPE_CHECKING:
+    from catalogue.data.cutoffs import Cutoffs
+    from catalogue.data.raw import RawData
 
 CALIBRATION_SAMPLES = 300
 HINTS = {  # for a table that was meant as something else
@@ -34,9 +38,13 @@ class Dataset:
     splits: dict[str, np.ndarray]  # train, val and test indices
     encoder: Encoder
     notes: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)  # notes that name files or people, which no bundle gets
     name: str = "arrays"
     source: DataOptions | None = None  # how to read it again
     groups: np.ndarray | None = None  # held-out samples that share a number are not independent
+    cutoffs: Cutoffs | None = None
+    seen: np.ndarray | None = None  # the hashes of training and validation samples, of their groups and marks
+    raw: RawData | None = None  # to cut other validation folds from
 
     @property
     def task(self) -> Task:
@@ -67,6 +75,14 @@ class Dataset:
     @cached_property
     def class_weights(self) -> np.ndarray:
         return scores.class_weights(self.train_counts)
+
+    @property
+    def untested_classes(self) -> list[str]:
+        return scores.untested(self.classes, self.samples.labels[self.splits["test"]])
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, *self.details, *scores.coverage(self.classes, self.untested_classes)]
 
     def calibration(self) -> np.ndarray:
         """Training samples that set the ranges for quantization, drawn from every class alike."""
@@ -106,6 +122,8 @@ class Dataset:
             "encoder": self.encoder,
             "train_counts": self.train_counts.tolist(),
             "notes": self.notes,
+            "details": self.details,
+            "cutoffs": self.cutoffs and asdict(self.cutoffs),
             "source": asdict(self.source) if self.source else None,
         }
 
@@ -116,7 +134,7 @@ class Dataset:
             f"{' x '.join(map(str, self.samples.shape))}: {counts['train']:,} to train, "
             f"{counts['val']:,} to validate, {counts['test']:,} to test.",
             f"{len(self.classes)} classes: {listed(self.classes, 12)}.",
-            *self.notes,
+            *self.all_notes,
         ]
         if self.unbalanced:
             lines.append("The classes are unbalanced, so training weights each of them equally.")

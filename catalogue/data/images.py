@@ -22,6 +22,19 @@ WARP = 0.14  # the turn in radians and the zoom, at strength 1
 SHIFTS_ONLY = 0.5  # up to this strength; warping takes as long as a small model's step
 
 
+def fit_range(x: np.ndarray, train: np.ndarray) -> list[float]:
+    """The values that become pixels 0 and 255. A few stuck pixels or no-data marks must not flatten the rest."""
+    blocks = (x[block].reshape(len(block), -1) for block in np.array_split(train, -(-len(train) // 256)))
+    extremes = [(np.fmin.reduce(block, None), np.fmax.reduce(block, None)) for block in blocks]
+    low, high = float(np.nanmin(extremes)), float(np.nanmax(extremes))
+    some = x[train[:: 1 + len(train) * x[0].size // 2**22]].astype(float)
+    for tail in (0.1, 2):
+        usual_low, usual_high = np.nanpercentile(some, [tail, 100 - tail]).tolist()
+        if 0 < (span := usual_high - usual_low) < (high - low) / 16:
+            low, high = max(low, usual_low - span), min(high, usual_high + span)
+    return [low, max(high, low + 1e-9)]
+
+
 def _warp(x: np.ndarray, amount: float, random: np.random.Generator) -> np.ndarray:
     """Turn and zoom each image about its centre, with bilinear sampling."""
     count, height, width, _ = x.shape

@@ -8,50 +8,58 @@ from dataclasses import replace
 from pathlib import Path
 
 from catalogue.data.dataset import Dataset
+from catalogue.data.downloads import Unreachable
 from catalogue.data.options import DataOptions
+from catalogue.data.raw import RawData
 from catalogue.data.readers import named
 from catalogue.data.readers.registry import reader_for
 from catalogue.files import LOCK
 from catalogue.messages import note
 from catalogue.runtime.errors import InputError, suggest
+from catalogue.runtime.notes import collected, say
 from catalogue.runtime.samples import Encoder
 
 
-def load(data: Dataset | DataOptions | Path | str | None = None, encoder: Encoder | None = None) -> Dataset:
+def load(data: Dataset | DataOptions | Path | str | None = None) -> Dataset:
     """Read, split and encode a data set, and say what was found."""
     if isinstance(data, Dataset):
         return data
-    options = DataOptions.of(data)
-    if options.data is None:
-        options.allow("the default data: name yours with --data", "image_size")
-        try:
-            dataset = read_quietly(replace(options, data="mnist"), encoder)
-        except named.Unreachable as error:
-            note(f"{error}\nUsing the built-in set 'digits' instead of MNIST.")
-            dataset = read_quietly(replace(options, data="digits"), encoder)
-    else:
-        dataset = read_quietly(options, encoder)
+    with collected() as said:
+        dataset = _read_or_default(DataOptions.of(data)).dataset()
     note(dataset.summary())
+    dataset.details += said
     return dataset
 
 
-def read_quietly(options: DataOptions, encoder: Encoder | None = None) -> Dataset:
+def _read_or_default(options: DataOptions) -> RawData:
+    if options.data is not None:
+        return read(options)
+    options.allow("the default data: name yours with --data", "image_size")
+    try:
+        return read(replace(options, data="mnist"))
+    except Unreachable as error:
+        say(f"{error}\nUsing the built-in set 'digits' instead of MNIST.")
+        return read(replace(options, data="digits"))
+
+
+def read(options: DataOptions, encoder: Encoder | None = None) -> RawData:
+    """The samples as they are, or as the model with this encoder takes them."""
     name = str(options.data)
     path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 (a link keeps its own name)
     if name.lower() in named.SETS and (not path.exists() or (path / LOCK).exists()):  # the latter is an --out folder
-        dataset = named.SETS[name.lower()](options, encoder)
-        return replace(dataset, name=name.lower(), source=options)
+        raw = named.SETS[name.lower()](options, encoder)
+        return replace(raw, name=name.lower(), options=options, source=options)
     if not name or not path.exists():
         nearby = [*named.SETS, *(other.name for other in path.parent.glob(f"{glob.escape(path.name[:2])}*"))]
         raise InputError(f"{name!r} is neither a path nor a built-in data set. {suggest(path.name, nearby)}")
-    read = reader_for(path)
-    if read is None:
+    reader = reader_for(path)
+    if reader is None:
         raise InputError(
             f"Can't tell what {name} holds. Give a folder of class folders with images; a .csv, .tsv, .xlsx, "
             ".parquet, .ts or .npz file; or a folder of IDX files, of nodes.csv and edges.csv, or in the TU format."
         )
-    dataset = read(Path(name).expanduser(), options, encoder)
-    return replace(dataset, name=name_of(path), source=replace(options, data=str(path)))
+    raw = reader(Path(name).expanduser(), options, encoder)
+    return replace(raw, name=name_of(path), options=options, source=replace(options, data=str(path)))
 
 
 def name_of(path: Path) -> str:

@@ -1,19 +1,23 @@
-"""Training, validation and test samples. The split is stratified and fixed: no --seed changes it."""
+"""Training, validation and test samples. A sample's part follows from its hash: no seed or row order changes it."""
 
 from __future__ import annotations
 
-import hashlib
-import warnings
-from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from catalogue.data.copies import Marks
+from catalogue.data.folds import folds
+from catalogue.data.identity import Units, copies_of, units_of
 from catalogue.data.options import VAL_FOLDS, DataOptions
 from catalogue.runtime import cells
 from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.scores import untested
+
+if TYPE_CHECKING:
+    from catalogue.data.raw import RawData
 
 PARTS = ("train", "val", "test")
 SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
@@ -21,14 +25,7 @@ SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "
 )
 TEST_FOLDS = 5
 MAX_VAL, MAX_TEST = 5000, 20_000  # more would tell little, and a run stores them
-MIN_PATTERN = 10
-FEW_GROUPS = 500  # up to here, groups are balanced by their contents, which is slow
-
-
-def duplicates(rows: Iterable[np.ndarray]) -> np.ndarray:
-    """A number for each row, shared by exact copies."""
-    digests = [hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in rows]
-    return pd.factorize(np.array(digests, object))[0]
+Parts = dict[str, np.ndarray]
 
 
 def given_in(table: pd.DataFrame) -> np.ndarray | None:
@@ -42,126 +39,104 @@ def given_in(table: pd.DataFrame) -> np.ndarray | None:
     return parts.fillna("").to_numpy(str)
 
 
-def split(
-    labels: np.ndarray,
-    classes: list[str],
-    options: DataOptions,
-    notes: list[str],
-    *,
-    groups: np.ndarray | None = None,
-    copies: np.ndarray | None = None,
-    given: np.ndarray | None = None,
-    trained: bool = False,
-) -> dict[str, np.ndarray]:
-    """Indices for each part. Unlabelled samples are in none.
-
-    Args:
-        groups: Samples that share a number stay in one part.
-        copies: The same for exact duplicates.
-        given: Each sample's part, where the user chose. Parts that are missing come out of `train`.
-        trained: The model exists already, so that a test part is all it needs.
-    """
-    fold = options.folds()
-    if given is None:
-        given = np.full(len(labels), "train")
-    elif not (given == "train").any():
+def given_parts(raw: RawData, options: DataOptions) -> Parts:
+    """The labelled samples in the parts that they came in; `train` where they came in none."""
+    given = np.full(len(raw.labels), "train") if raw.given is None else raw.given
+    if not (given == "train").any():
         given = np.where(given == "", "train", given)
-    parts = {part: np.flatnonzero((given == part) & (labels >= 0)) for part in PARTS}
-    if unused := int(((given == "") & (labels >= 0)).sum()):
-        notes.append(f"{unused:,} labelled samples have a blank split, so their labels are not used.")
-    for what, numbers in (("exact copies of", copies), ("in the same group as", groups)):
-        held_out = np.concatenate([parts["val"], parts["test"]])
-        if numbers is not None and (shared := np.isin(numbers[held_out], numbers[parts["train"]]).sum()):
-            notes.append(f"Your split is kept, but {shared:,} held-out samples are {what} training samples.")
-    if fold and len(parts["test"]):
-        notes.append("--fold replaces the split that came with the data.")
-        parts = {
-            "train": np.sort(np.concatenate(list(parts.values()))),
-            "val": np.arange(0),
-            "test": np.arange(0),
-        }
+    if options.fold and (given == "test").any():
+        given = np.where(given == "", "", "train")
+    return {part: np.flatnonzero((given == part) & (raw.labels >= 0)) for part in PARTS}
 
-    if trained and len(parts["test"]):
-        return parts
 
-    def cut(part: str, folds: int, **which: Any) -> None:
-        pool = parts["train"]
-        same = _true_copies(copies, labels, pool, notes)
-        rest, parts[part] = _hold_out(pool, labels, same if groups is None else groups, options, folds, **which)
-        leaked = np.isin(same[rest], same[parts[part]])  # only across groups
-        parts["train"] = rest[~leaked]
-        if leaked.any():
-            notes.append(f"Left out {leaked.sum():,} training samples that are exact copies of {part} samples.")
+def split(raw: RawData, options: DataOptions, notes: list[str]) -> tuple[Parts, Units]:
+    """Indices for each part, and the units that were kept whole. Parts that the data lacks come out of `train`."""
+    labels, parts = raw.labels, given_parts(raw, options)
+    if len(raw.classes) < 2:
+        raise InputError(f"{options.data} has only one class, {raw.classes[0]!r}. Add samples of another.")
+    if not len(parts["train"]):
+        has = " and ".join(part for part in PARTS if len(parts[part]))
+        raise InputError(
+            f"{options.data} has only a {has} part, and nothing to train on. Add a train part, or to have these "
+            "samples split, name their own folder or --ignore split."
+        )
+    notes += _about_given(raw, options, parts)
+    in_pool = np.full_like(labels, -1)  # so that the user's test labels have no say in the rest
+    in_pool[parts["train"]] = labels[parts["train"]]
+    units = units_of(raw.identity, in_pool)
+    if units.recurring:
+        notes.append(f"{units.recurring:,} samples have values that recur so often that every part gets some.")
 
-    if not len(parts["test"]):
-        cut("test", max(TEST_FOLDS, round(len(parts["train"]) / MAX_TEST)), fold=fold)
-    if not len(parts["val"]):
-        cut("val", max(VAL_FOLDS, round(len(parts["train"]) / MAX_VAL)), rank=options.val_fold)
+    for part in ("test", "val"):
+        if not len(parts[part]):
+            pool = parts["train"]
+            held = _held_out(part, units.ranks[pool], labels[pool], options)
+            parts[part] = pool[held]
+            parts["train"] = _without_copies(pool[~held], parts[part], part, units, labels, notes)
     if len(np.unique(labels[parts["train"]])) < 2:
         raise InputError(f"{options.data}: the training part has fewer than two classes. Add samples or groups.")
-    for part in ("train", "test"):
-        if missing := [classes[label] for label in np.setdiff1d(np.arange(len(classes)), labels[parts[part]])]:
+    for part in ("train", "val"):
+        if missing := untested(raw.classes, labels[parts[part]]):
             notes.append(f"No {part} samples of {listed(missing)}: add more samples, or groups, of each.")
-    return parts
+    return parts, units
 
 
-def _true_copies(copies: np.ndarray | None, labels: np.ndarray, pool: np.ndarray, notes: list[str]) -> np.ndarray:
-    """A pattern that makes up a fifth of its class is no accident: held out whole, it could not be learned."""
-    own = np.arange(len(labels))
-    if copies is None or not len(pool):
-        return own
-    sizes = np.bincount(copies[pool], minlength=copies.max() + 1)[copies]
-    class_sizes = np.zeros(len(sizes), int)
-    np.maximum.at(class_sizes, copies[pool], np.bincount(labels[pool])[labels[pool]])
-    common = sizes > np.maximum(MIN_PATTERN, class_sizes[copies] / TEST_FOLDS)
-    if common.any() and not any("recur" in note for note in notes):
-        notes.append(f"{common[pool].sum():,} samples have values that recur so often that every part gets some.")
-    return np.where(common, copies.max() + 1 + own, copies)
+def _about_given(raw: RawData, options: DataOptions, parts: Parts) -> list[str]:
+    notes, identity, count = [], raw.identity, len(raw.labels)
+    if unused := int((raw.labels >= 0).sum()) - sum(map(len, parts.values())):
+        notes.append(f"{unused:,} labelled samples have a blank split, so their labels are not used.")
+    if options.fold and raw.given is not None and (raw.given == "test").any():
+        notes.append("--fold replaces the split that came with the data.")
+    held = np.concatenate([parts["val"], parts["test"]])
+    if not len(held):
+        return notes
+    exact = copies_of(Marks.each(identity.contents), parts["train"], count)
+    related = {"exact copies of": exact, "near-copies of": copies_of(identity.marks, parts["train"], count) & ~exact}
+    if identity.groups is not None and identity.lasting:
+        related["in the same group as"] = copies_of(Marks.each(identity.groups), parts["train"], count)
+    for what, mask in related.items():
+        if shared := mask[held].sum():
+            notes.append(f"Your split is kept, but {shared:,} held-out samples are {what} training samples.")
+    return notes
 
 
-def _hold_out(
-    indices: np.ndarray,
-    labels: np.ndarray,
-    units: np.ndarray,
-    options: DataOptions,
-    folds: int,
-    fold: tuple[int, int] | None = None,
-    rank: int = 1,
-) -> tuple[np.ndarray, np.ndarray]:
-    """(the rest, one fold): the fold asked for, or else by `rank`; those that take no class away whole come first."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
-    y = labels[indices]
-    _, first, unit = np.unique(units[indices], return_index=True, return_inverse=True)
-    grouped = len(first) <= FEW_GROUPS and len(first) < len(indices)
-    most = min(len(first), np.bincount(y if grouped else y[first]).max(initial=0))
-    folds = fold[1] if fold else min(folds, most)
-    if not 2 <= folds <= most:
-        raise InputError(
-            f"{options.data}: {len(first)} distinct samples or groups are too few to split into training, "
-            f"validation and test parts{f' over {folds} folds' if fold else ''}. Add more."
+def _held_out(part: str, ranks: np.ndarray, labels: np.ndarray, options: DataOptions) -> np.ndarray:
+    """A mask of the samples that become this part."""
+    distinct = len(np.unique(ranks))
+    most = min(distinct, np.bincount(labels).max(initial=0))
+    if part == "test" and (fold := options.folds()):
+        masks = list(islice(folds(ranks, labels, fold[1], cover=False), fold[0]))[-1:] if fold[1] <= most else []
+    else:
+        fewest, largest, number = (
+            (TEST_FOLDS, MAX_TEST, 1) if part == "test" else (VAL_FOLDS, MAX_VAL, options.val_fold)
         )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about rare classes, which get a note of ours
-        if grouped:
-            cuts = StratifiedGroupKFold(folds, shuffle=True, random_state=0).split(y, y, unit)
-        else:
-            cuts = StratifiedKFold(folds, shuffle=True, random_state=0).split(first, y[first])
-        masks = (np.isin(np.arange(len(y)) if grouped else unit, held) for _, held in cuts)
-        held = next(islice(masks, fold[0] - 1, None)) if fold else _ranked(masks, y, rank)
-    if not held.any():
-        raise InputError(f"{options.data}: fold {options.fold} is empty, as the groups are too few. Use fewer folds.")
-    return indices[~held], indices[held]
+        count = min(max(fewest, round(len(labels) / largest)), most)
+        masks = [
+            _leaving_every_class(mask, ranks, labels) for mask in islice(folds(ranks, labels, count, True), number)
+        ]
+    if masks := [mask for mask in masks if mask.any()]:
+        return masks[(options.val_fold - 1) % len(masks)]
+    raise InputError(
+        f"{options.data}: {distinct} distinct samples or groups are too few to split into training, validation and "
+        f"test parts{' for --fold ' + options.fold if options.fold else ''}. Add more of each class."
+    )
 
 
-def _ranked(masks: Iterable[np.ndarray], y: np.ndarray, rank: int) -> np.ndarray:
-    """The fold of this rank by the classes that it leaves and holds. Large data has too many folds to look at all."""
-    counts, best = np.bincount(y), []
-    ideal = (np.count_nonzero(counts), np.count_nonzero(counts > 1))
-    for mask in filter(np.any, masks):
-        held = np.bincount(y[mask], minlength=len(counts))
-        best.append(((np.count_nonzero(counts - held), np.count_nonzero(held)), mask))
-        best = sorted(best, key=lambda pair: pair[0], reverse=True)[:rank]
-        if len(best) == rank and best[-1][0] == ideal:
-            break
-    return best[(rank - 1) % len(best)][1]
+def _leaving_every_class(held: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return held & ~np.isin(ranks, ranks[~np.isin(labels, labels[~held])])
+
+
+def _without_copies(
+    rest: np.ndarray, held: np.ndarray, part: str, units: Units, labels: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """Copies can still straddle the cut where groups share them, or where their chain is too long for one side."""
+    leaked = copies_of(units.marks, held, len(labels))[rest]
+    if leaked.mean() > 0.5:
+        notes.append(
+            f"Most training samples overlap or repeat {part} samples, which flatters that score. Add separate "
+            "recordings, or give a split of your own."
+        )
+        return rest
+    if leaked.any():
+        notes.append(f"Left out {leaked.sum():,} training samples that are copies of {part} samples.")
+    return rest[~leaked]

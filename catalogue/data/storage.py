@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from catalogue.data.cutoffs import Cutoffs
 from catalogue.data.dataset import Dataset
 from catalogue.data.graphs import GRAPHS, NODES
 from catalogue.data.images import IMAGES
@@ -20,23 +21,27 @@ KINDS = {kind.name: kind for kind in (IMAGES, TABLES, RECORDINGS, NODES, GRAPHS)
 
 
 def save(dataset: Dataset, folder: Path) -> None:
-    for group, arrays in {"samples": dataset.samples.arrays, "splits": dataset.splits}.items():
+    hashes = {} if dataset.seen is None else {"seen": dataset.seen}
+    groups = {"samples": dataset.samples.arrays, "splits": dataset.splits, "hashes": hashes}
+    for group, arrays in groups.items():
         (folder / group).mkdir(parents=True)
         for name, array in arrays.items():
             np.save(folder / group / f"{name}.npy", array)
-    record = {name: getattr(dataset, name) for name in ("classes", "encoder", "notes", "name")}
-    record |= {"kind": dataset.kind.name, "source": dataset.source and asdict(dataset.source)}
-    names = {"samples": list(dataset.samples.arrays), "splits": list(dataset.splits)}
+    record = {name: getattr(dataset, name) for name in ("classes", "encoder", "notes", "details", "name")}
+    record |= {name: getattr(dataset, name) and asdict(getattr(dataset, name)) for name in ("source", "cutoffs")}
+    record["kind"] = dataset.kind.name
+    names = {group: list(arrays) for group, arrays in groups.items()}
     write_json(folder / "dataset.json", {**record, **names, "layout": type(dataset.samples).__name__})
 
 
 def load(folder: Path) -> Dataset:
     """The arrays are mapped, so processes on one machine share them."""
     record = read_json(folder / "dataset.json")
-    arrays, splits = (
+    arrays, splits, hashes = (
         {name: np.asarray(np.load(folder / group / f"{name}.npy", mmap_mode="r")) for name in record.pop(group)}
-        for group in ("samples", "splits")
+        for group in ("samples", "splits", "hashes")
     )
-    source = record.pop("source")
+    record["source"] = record["source"] and DataOptions(**record["source"])
+    record["cutoffs"] = Cutoffs.stored(record["cutoffs"])
     kind, layout = KINDS[record.pop("kind")], samples.LAYOUTS[record.pop("layout")]
-    return Dataset(kind, layout(**arrays), splits=splits, source=source and DataOptions(**source), **record)
+    return Dataset(kind, layout(**arrays), splits=splits, seen=hashes.get("seen"), **record)

@@ -75,6 +75,8 @@ def read_inputs(path: Path) -> np.ndarray:
 
 def as_batch(x: np.ndarray, shape: tuple[int, ...], path: Path) -> np.ndarray:
     """One sample or many, with or without axes of length 1, as [samples, *shape]."""
+    if len(shape) == 3 and x.shape[-3:] != shape and x.shape[-3:] == (shape[2], *shape[:2]):
+        x = np.moveaxis(x, -3, -1)  # channels first, as PyTorch keeps images
     wanted = [size for size in shape if size != 1]
     if (
         x.dtype.kind not in "biuf"

@@ -15,22 +15,24 @@ import numpy as np
 
 from .errors import InputError, WorkError, suggest
 from .model import Model
+from .notes import collected
 from .records import stored, verified
 from .samples import Encoder, Samples
 
-FORMAT = 1
+FORMAT = 2
 INPUT_FORMATS = ("images", "tables", "series", "recordings", "nodes", "graphs")
 REMEDY = "Copy the bundle again."
 SELF_TEST_TOLERANCE = 0.05  # integer kernels round differently from one processor to the next
 
 
-def load_raw(encoder: Encoder, path: Path) -> tuple[Samples, list[str]]:
+def load_raw(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Samples, list[str]]:
     """The encoded samples in a raw file or folder, and a name for each."""
     if encoder["format"] not in INPUT_FORMATS:
         raise InputError(f"Unknown input format {encoder['format']!r}. Export the bundle again.")
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    return importlib.import_module(f".{encoder['format']}", __package__).load(encoder, path)
+    load = importlib.import_module(f".{encoder['format']}", __package__).load
+    return load(encoder, path, sheet) if sheet else load(encoder, path)
 
 
 class Bundle:
@@ -53,8 +55,8 @@ class Bundle:
     def model(self) -> Model:
         return Model(self.whole_file(self.precision))
 
-    def classify(self, path: Path | str) -> list[dict[str, Any]]:
-        samples, names = load_raw(self.manifest["encoder"], Path(path))
+    def classify(self, path: Path | str, sheet: str | None = None) -> list[dict[str, Any]]:
+        samples, names = load_raw(self.manifest["encoder"], Path(path), sheet)
         probabilities = self.model.predict_on_all_cores(samples)
         classes = self.manifest["classes"]
         return [
@@ -72,10 +74,18 @@ class Bundle:
                 raise WorkError(f"Self-test failed: a probability from {path} is off by {difference:.3f}.")
 
 
+def _fail(message: str, status: int, as_json: bool) -> int:
+    print(f"Error: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message}))
+    return status
+
+
 def main(folder: Path) -> int:
     parser = argparse.ArgumentParser(description="Classify raw files with the model in this folder.")
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help="files or folders like those trained on")
     parser.add_argument("--precision", help="the file to use (default: the recommended one)")
+    parser.add_argument("--sheet", help="the sheet of a workbook to read")
     parser.add_argument("--self-test", action="store_true", help="check the files against their expected outputs")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
@@ -83,21 +93,20 @@ def main(folder: Path) -> int:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into head
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if not arguments.inputs and not arguments.self_test:
-        parser.error("give an INPUT, or --self-test")
+        return _fail("Give an INPUT, or --self-test. See --help.", 2, arguments.json)
     try:
-        bundle = Bundle(folder, arguments.precision)
-        if arguments.self_test:
-            bundle.self_test()
-            print("Self-test passed.", file=sys.stderr)
-        predictions = [one for path in arguments.inputs for one in bundle.classify(path)]
+        with collected() as notes:
+            bundle = Bundle(folder, arguments.precision)
+            if arguments.self_test:
+                bundle.self_test()
+                print("Self-test passed.", file=sys.stderr)
+            predictions = [one for path in arguments.inputs for one in bundle.classify(path, arguments.sheet)]
     except ImportError as error:
-        print(f"Error: {error}. Run: pip install -r {folder / 'requirements.txt'}", file=sys.stderr)
-        return 1
+        return _fail(f"{error}. Run: pip install -r {folder / 'requirements.txt'}", 1, arguments.json)
     except WorkError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return error.status
+        return _fail(str(error), error.status, arguments.json)
     if arguments.json:
-        print(json.dumps({"precision": bundle.precision, "predictions": predictions}))
+        print(json.dumps({"precision": bundle.precision, "predictions": predictions, "notes": notes}))
     else:
         for one in predictions:
             print(f"{one['input']}\t{one['label']}\t{one['probability']:.3f}")

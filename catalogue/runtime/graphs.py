@@ -23,7 +23,7 @@ class Collection:
     graph: np.ndarray
     edges: np.ndarray
     weights: np.ndarray
-    types: np.ndarray
+    types: np.ndarray  # [nodes, columns of labels]
     attributes: np.ndarray
 
 
@@ -59,7 +59,7 @@ def read(folder: Path) -> Collection:
             f"{find(folder, 'a')}, row {bad.argmax() + 1}: an edge must join two nodes (1 to {count}) "
             "of one graph. Correct or remove it."
         )
-    types = read_part(folder, "node_labels", count)[:, 0] if find(folder, "node_labels") else np.zeros(count, int)
+    types = read_part(folder, "node_labels", count) if find(folder, "node_labels") else np.zeros((count, 1), int)
     attributes = np.zeros((count, 0))
     if find(folder, "node_attributes"):
         attributes = read_part(folder, "node_attributes", count, whole=False)
@@ -69,12 +69,15 @@ def read(folder: Path) -> Collection:
 
 
 def encode(encoder: Encoder, graphs: Collection, labels: np.ndarray) -> Graphs:
-    """Features are a node's type, its degree (which Â hides) and its attributes."""
+    """Features are a node's labels, its degree (which Â hides) and its attributes."""
     if graphs.attributes.shape[1] != len(encoder["mean"]):
         raise InputError(f"The model needs {len(encoder['mean'])} node attributes; these graphs have another number.")
+    vocabularies = [encoder["types"], *encoder.get("more_types", [])]
+    if graphs.types.shape[1] < len(vocabularies):
+        raise InputError(f"The model needs {len(vocabularies)} columns of node labels; these graphs have fewer.")
     degree = np.bincount(graphs.edges[:, 1]) - 1
     features = [
-        graphs.types[:, None] == np.array(encoder["types"]),
+        *(column[:, None] == np.array(known) for column, known in zip(graphs.types.T, vocabularies)),
         np.minimum(degree, MAX_DEGREE)[:, None] == np.arange(MAX_DEGREE + 1),
         standardise(encoder, graphs.attributes),
     ]
@@ -89,7 +92,7 @@ def encode(encoder: Encoder, graphs: Collection, labels: np.ndarray) -> Graphs:
     )
 
 
-def load(encoder: Encoder, path: Path) -> tuple[Graphs, list[str]]:
+def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Graphs, list[str]]:
     graphs = read(path)
     count = graphs.graph[-1] + 1
     return encode(encoder, graphs, unlabelled(count)), [f"{path} graph {index + 1}" for index in range(count)]

@@ -5,21 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from .arrays import as_batch, is_array_file, read_inputs
-from .errors import InputError, reading
+from .errors import InputError, listed
 from .model import CORES
+from .notes import say
+from .pictures import Deep, fit, fit_values, open_image
 from .samples import Encoder, Rows, unlabelled
 
-# Pillow hands some other formats, such as EPS, to outside programs.
-FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
-MAX_PIXELS = 210_000_000  # above the largest phone cameras
 SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
-Image.MAX_IMAGE_PIXELS = None  # open_image has the limit, with a clearer message
 
 
 def is_hidden(name: str) -> bool:
@@ -41,36 +40,39 @@ def files_under(folder: Path) -> list[str]:
     return found
 
 
-def open_image(path: str, at_least: int | None = None) -> Image.Image:
-    """The picture that a viewer shows, in mode L or RGB: upright, 8-bit, and on white where transparent."""
-    remedy = "It may be damaged or in another format: save it as PNG, JPEG, WebP, TIFF, BMP or GIF."
-    with reading(path, remedy), Image.open(path, formats=FORMATS) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise InputError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Scale it down.")
-        if at_least:
-            file.draft(None, (2 * at_least, 2 * at_least))  # JPEG decodes much faster at a fraction of its size
-        file.load()
-        ImageOps.exif_transpose(file, in_place=True)
-        image: Image.Image = file
-        if image.mode.startswith("I") or image.mode == "F":
-            gain = 255 if image.mode == "F" else 1 / 257
-            return Image.fromarray(np.rint(np.asarray(image) * gain).clip(0, 255).astype(np.uint8))
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image if image.mode in ("L", "RGB") else image.convert("RGB")
-
-
-def fit(image: Image.Image, shape: Sequence[int]) -> np.ndarray:
-    """Stretch to [height, width, channels]; a crop could cut off the very thing to classify."""
-    height, width, channels = shape
-    if image.size != (width, height):
-        image = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
-    mode = "L" if channels == 1 else "RGB"
-    return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(shape)
-
-
 def decode(path: str, shape: Sequence[int]) -> np.ndarray:
-    return fit(open_image(path, max(shape[:2])), shape)
+    """The 8-bit picture that a viewer shows."""
+    picture = open_image(path, max(shape[:2]))
+    return _as_viewed(picture, path, shape) if isinstance(picture, Deep) else fit(picture, shape)
+
+
+def _as_viewed(picture: Deep, path: str, shape: Sequence[int]) -> np.ndarray:
+    pixels = np.nan_to_num(picture.values) * (255 / picture.white)
+    if np.mean((pixels < -8) | (pixels > 320)) > 0.25 or (picture.white > 1 and 0 < pixels.max() < 4):
+        raise InputError(
+            f"{path} has values from {np.nanmin(picture.values):g} to {np.nanmax(picture.values):g}, which as an "
+            "8-bit picture like the others would be blank. Save all images in one depth and range."
+        )
+    pixels = np.rint(pixels).clip(0, 255).astype(np.uint8)
+    return fit(Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), shape)
+
+
+def decode_values(path: str, shape: Sequence[int]) -> np.ndarray:
+    """The file's own numbers, for a set of images deeper than 8 bits."""
+    picture = open_image(path, max(shape[:2]))
+    if not isinstance(picture, Deep):
+        raise InputError(f"{path} has 8 bits, unlike the other images. Save all images in one depth and range.")
+    return fit_values(picture.values, shape)
+
+
+def holds_values(encoder: Encoder, path: str) -> bool:
+    """Whether files like this one hold values in the encoder's range, and not just a picture of them."""
+    if "array_shape" not in encoder:
+        return "range" in encoder
+    with suppress(InputError):
+        picture = open_image(path, max(encoder["shape"][:2]))
+        return isinstance(picture, Deep) and (picture.white == 1 or picture.values.max() <= 4 * encoder["range"][1])
+    return False
 
 
 def decoding_threads(example: str) -> int:
@@ -79,30 +81,51 @@ def decoding_threads(example: str) -> int:
 
 
 def encode_arrays(encoder: Encoder, x: np.ndarray) -> np.ndarray:
-    """Arrays [images, height, width, channels] in the range of the training arrays -> pixels."""
+    """Values [images, height, width, channels] in the range of the training data -> pixels."""
     low, high = encoder.get("range", (0, 255))
     if (low, high) != (0, 255) or x.dtype != np.uint8:
-        x = ((x.astype(np.float32) - low) * np.float32(255 / (high - low))).clip(0, 255)
+        x = np.subtract(x, low, dtype=np.result_type(x.dtype, np.float32))
+        x = np.nan_to_num(x.astype(np.float32) * np.float32(255 / (high - low)), copy=False).clip(0, 255)
     if list(x.shape[1:]) == encoder["shape"]:
         return x
     pictures = (Image.fromarray(np.rint(one).astype(np.uint8).squeeze()) for one in x)
     return np.stack([fit(picture, encoder["shape"]) for picture in pictures])
 
 
-def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
+def point_out_range(encoder: Encoder, x: np.ndarray, path: object) -> None:
+    """Say so if these values are likely in another unit than those of training."""
+    low, high = encoder.get("range", (0, 255))
+    some, margin = x[:: 1 + len(x) // 1000], (high - low) / 4
+    least, most = np.nanmin(some), np.nanmax(some)
+    if np.mean((some < low - margin) | (some > high + margin)) > 0.05 or 0 < float(most) - least < (high - low) / 50:
+        say(f"{path} has values from {least:g} to {most:g}, but training had {low:g} to {high:g}. Check their unit.")
+
+
+def _from_files(encoder: Encoder, names: list[str], path: Path) -> np.ndarray:
+    shape, deep = encoder["shape"], holds_values(encoder, names[0])
+    x = np.empty((len(names), *shape), np.float32 if deep else np.uint8)
+    with ThreadPoolExecutor(decoding_threads(names[0])) as pool:
+        for index, pixels in enumerate(pool.map(decode_values if deep else decode, names, [shape] * len(names))):
+            x[index] = pixels
+    if deep:
+        point_out_range(encoder, x, path)
+    return encode_arrays(encoder, x) if deep else x
+
+
+def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
     """The samples in an image, a folder of images or an array file, and a name for each."""
     if is_array_file(path):
-        shape = tuple(encoder.get("array_shape") or encoder["shape"])
-        x = encode_arrays(encoder, as_batch(read_inputs(path), shape, path))
-        names = [f"{path}[{index}]" for index in range(len(x))]
+        x = as_batch(read_inputs(path), tuple(encoder.get("array_shape") or encoder["shape"]), path)
+        point_out_range(encoder, x, path)
+        x, names = encode_arrays(encoder, x), [f"{path}[{index}]" for index in range(len(x))]
     else:
-        names = [name for name in files_under(path) if is_image_name(name)] if path.is_dir() else [str(path)]
+        files = files_under(path) if path.is_dir() else [str(path)]
+        names = [name for name in files if is_image_name(name)] if path.is_dir() else files
         if not names:
             raise InputError(f"{path} holds no images.")
-        x = np.empty((len(names), *encoder["shape"]), np.uint8)
-        with ThreadPoolExecutor(decoding_threads(names[0])) as pool:
-            for index, pixels in enumerate(pool.map(lambda name: decode(name, encoder["shape"]), names)):
-                x[index] = pixels
+        if others := sorted(set(files) - set(names)):
+            say(f"Left out, as they are not named as images: {listed(others)}.")
+        x = _from_files(encoder, names, path)
     return Rows(x=x, labels=unlabelled(len(x))), names
 
 

@@ -6,14 +6,18 @@ import numpy as np
 
 from .adjacency import normalised_adjacency
 from .model import Model
-from .samples import Graphs, Nodes, Rows, Samples, unlabelled
+from .samples import Graphs, Inputs, Nodes, Rows, Samples, unlabelled
 
 
 def made_up(model: Model, pixels: bool, count: int = 4) -> Samples:
     """Seeded noise in the shapes that the model takes."""
     random = np.random.default_rng(0)
+    if len(model.inputs) > 1 and model.inputs.keys() != {"features", "edges", "weights"}:
+        noise = {name: random.random((count, *one["shape"]), np.float32) for name, one in model.inputs.items()}
+        return Inputs(**noise, labels=unlabelled(count))
     if "edges" not in model.inputs:
-        shape = (count, *next(iter(model.inputs.values()))["shape"][1:])
+        shape = model.inputs["x"]["shape"].tolist()
+        shape = (count, *(shape[1:] if shape[:1] == [1] else shape))
         x = random.integers(0, 256, shape, np.uint8) if pixels else random.standard_normal(shape, np.float32)
         return Rows(x=x, labels=unlabelled(count))
     features = random.random((count, model.inputs["features"]["shape"][1]), np.float32)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .board import health, machine, system_text, throttle_flags
-from .model import CORES, Model, predict
+from .model import CORES, Model
 from .preprocessing import preparation
 from .samples import Encoder, Rows, Samples
 from .scores import accuracy, balanced_accuracy
@@ -35,6 +35,11 @@ class Job(NamedTuple):
     path: Path
     samples: Samples
     encoder: Encoder | None = None  # with it, preprocessing is timed too
+
+    def model(self, threads: int = 1) -> Model:
+        """The encoder of someone else's file says only which output to read."""
+        foreign = self.encoder if self.encoder and self.encoder["format"] == "foreign" else {}
+        return Model(self.path, threads, foreign.get("output", 0), forgetful=bool(foreign))
 
 
 def _resident_bytes() -> int | None:
@@ -65,11 +70,12 @@ def scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float | N
     return {"accuracy": accuracy(probabilities, labels), "balanced_accuracy": balanced_accuracy(probabilities, labels)}
 
 
-def _predict_in_batches(path: Path, samples: Samples, tick: Tick) -> np.ndarray:
+def _predict_in_batches(job: Job, tick: Tick) -> np.ndarray:
+    model, samples = job.model(), job.samples
     batches = -(-len(samples) // BATCH) if isinstance(samples, Rows) else 1
     outputs = []
     for batch in np.array_split(np.arange(len(samples)), batches):
-        outputs.append(predict(path, samples.take(batch)))
+        outputs.append(model.predict_on_all_cores(samples.take(batch)))
         tick()
     return np.concatenate(outputs)
 
@@ -129,7 +135,7 @@ def measure(
     """Yield (a job's index, some of its figures) as they become known. A sweep also times other thread counts."""
     for index, job in enumerate(jobs):
         memory = footprint(job.path, job.samples, threads)
-        accuracies = scores(_predict_in_batches(job.path, job.samples, tick), job.samples.labels)
+        accuracies = scores(_predict_in_batches(job, tick), job.samples.labels)
         yield index, {**memory, **accuracies, "machine": machine(), "method": METHOD}
     flags = throttle_flags()
     timings = {threads: latencies(jobs, threads, tick)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 import time
@@ -28,14 +29,17 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 BLOCK_VALUES = 2**16
 TRIED_ROWS = 32
 THREADED_SECONDS = 30e-6  # with shorter calls, threads only wait for each other at the interpreter lock
+RECURRENT_OPS = ("LSTM", "RNN", "SVDF")  # their state is in variable tensors, which the runtime can reset
+RESOURCE_OPS = {"VAR_HANDLE", "ASSIGN_VARIABLE", "CALL_ONCE"}  # theirs lasts as long as the interpreter
 Tensor = dict[str, Any]  # LiteRT's details of an input or output
 
 
 def quantize(values: np.ndarray, tensor: Tensor) -> np.ndarray:
     """`values` in the tensor's type: rounded and clamped, since a plain cast would wrap around."""
     scale, zero_point = tensor["quantization"]
-    if not scale:
+    if np.dtype(tensor["dtype"]).kind not in "iu" or (not scale and values.dtype == tensor["dtype"]):
         return values.astype(tensor["dtype"], copy=False)
+    scale = scale or 1
     limits = np.iinfo(tensor["dtype"])
     steps = np.rint(values.astype(np.float32) / np.float32(scale)) + zero_point
     return np.clip(steps, limits.min, limits.max).astype(tensor["dtype"])
@@ -48,15 +52,24 @@ def dequantize(values: np.ndarray, tensor: Tensor) -> np.ndarray:
 
 
 class Model:
-    """Takes real values and returns probabilities, whatever the precision of the file."""
+    """Takes real values and returns probabilities, whatever the precision of the file.
 
-    def __init__(self, path: Path, threads: int = 1, **options: Any) -> None:
-        self.path = Path(path)
-        with reading(path, "Is it a whole .tflite file with built-in ops only?"), native_log():
-            self.interpreter = Interpreter(model_content=self.path.read_bytes(), num_threads=threads, **options)
+    Someone else's file may have several outputs, and may keep state, which `forgetful` clears before each sample.
+    """
+
+    def __init__(self, path: Path, threads: int = 1, output: int = 0, forgetful: bool = False, **options: Any) -> None:
+        self.path, self._options = Path(path), {"num_threads": threads, **options}
+        self._load()
+        self.output: Tensor = self.interpreter.get_output_details()[output]
+        ops = {op["op_name"] for op in self.interpreter._get_ops_details()} if forgetful else set()
+        self._reloads = bool(ops & RESOURCE_OPS)
+        self.stateful = self._reloads or any(word in op for op in ops for word in RECURRENT_OPS)
+
+    def _load(self) -> None:
+        with reading(self.path, "Is it a whole .tflite file with built-in ops only?"), native_log():
+            self.interpreter = Interpreter(model_content=self.path.read_bytes(), **self._options)
             self.inputs = self._inputs_by_name()
             self.interpreter.allocate_tensors()
-        self.output: Tensor = self.interpreter.get_output_details()[0]
         self._shapes = {name: tuple(tensor["shape"]) for name, tensor in self.inputs.items()}
 
     def _inputs_by_name(self) -> dict[str, Tensor]:
@@ -99,19 +112,22 @@ class Model:
     def predict(self, samples: Samples) -> np.ndarray:
         """Probabilities, one row a sample."""
         try:
-            outputs = self._run_rows(samples) if isinstance(samples, Rows) else self._run_calls(samples)
+            in_blocks = isinstance(samples, Rows) and not self.stateful
+            outputs = self._run_rows(samples) if in_blocks else self._run_calls(samples)
             return samples.pick(dequantize(np.concatenate(list(outputs)), self.output))
         except RuntimeError as error:
             raise WorkError(f"LiteRT can't run {self.path}: {error}") from error
 
     def _run_calls(self, samples: Samples) -> Iterator[np.ndarray]:
         for call in samples.calls():
+            if self.stateful:
+                (self._load if self._reloads else self.interpreter.reset_all_variables)()
             self.bind(call)
             self.interpreter.invoke()
             output = self.interpreter.get_tensor(self.output["index"])
-            yield output.reshape(-1, output.shape[-1])
+            yield output.reshape(-1, (output.shape or [1])[-1])
 
-    def _run_rows(self, samples: Rows) -> Iterator[np.ndarray]:
+    def _run_rows(self, samples: Samples) -> Iterator[np.ndarray]:
         """Quantized a block at a time: for one sample, that takes longer than a small model does."""
         x, interpreter = samples.arrays["x"], self.interpreter
         self._fit({"x": x[:1]})
@@ -122,17 +138,19 @@ class Model:
                 interpreter.set_tensor(tensor["index"], values)
                 interpreter.invoke()
                 outputs.append(interpreter.get_tensor(results))
-            yield np.concatenate(outputs).reshape(-1, outputs[0].shape[-1])
+            yield np.array(outputs).reshape(-1, (outputs[0].shape or [1])[-1])
 
     def predict_on_all_cores(self, samples: Samples) -> np.ndarray:
         """The same, with a long job shared among copies of the model."""
-        if not isinstance(samples, Rows) or len(samples) <= 2 * TRIED_ROWS or CORES == 1:
+        if not isinstance(samples, Rows) or len(samples) <= 2 * TRIED_ROWS or CORES == 1 or self.stateful:
             return self.predict(samples)
         x, start = samples.arrays["x"], time.perf_counter()
         first = self.predict(Rows(x=x[:TRIED_ROWS]))
         quick = time.perf_counter() - start < TRIED_ROWS * THREADED_SECONDS
         shares = np.array_split(x[TRIED_ROWS:], 1 if quick else min(CORES, 8))
-        models = [self, *(Model(self.path) for _ in shares[1:])]
+        models = [self, *(copy.copy(self) for _ in shares[1:])]
+        for model in models[1:]:
+            model._load()
         with ThreadPoolExecutor(len(shares)) as pool:
             return np.concatenate([first, *pool.map(lambda model, x: model.predict(Rows(x=x)), models, shares)])
 

@@ -10,11 +10,15 @@ from contextvars import ContextVar
 _listeners: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
 
 
-def say(text: str) -> None:
-    print(f"Note: {text}", file=sys.stderr, flush=True)
-    for notes in _listeners.get():
-        if text not in notes:
-            notes.append(text)
+def say(*texts: str) -> None:
+    """What the outermost listener has heard already is not printed again."""
+    for text in texts:
+        listeners = _listeners.get()
+        if not (listeners and text in listeners[0]):
+            print(f"Note: {text}", file=sys.stderr, flush=True)
+        for notes in listeners:
+            if text not in notes:
+                notes.append(text)
 
 
 @contextmanager

@@ -8,11 +8,15 @@ import numpy as np
 import pandas as pd
 
 from . import cells, sheets
-from .errors import InputError
+from .errors import InputError, listed
+from .notes import say
 from .samples import Encoder, Rows, unlabelled
+from .sensors import check_sensors
 from .series import standardise
 
 GAP = 3.0  # a step this many times the usual one is a gap
+RATE_TOLERANCE = 1.15
+PIECE, MIN_PIECE = 256, 8  # steps whose rate is judged together
 
 
 def text_columns(encoder: Encoder) -> list[str]:
@@ -42,11 +46,58 @@ def in_stretches(encoder: Encoder, table: pd.DataFrame) -> tuple[pd.DataFrame, n
     table, steps, same = table.iloc[order], np.diff(times[order]), np.diff(source[order]) == 0
     forward = steps[same & (steps > 0)]
     usual = float(np.median(forward)) if len(forward) else 0.0
+    relabelled = np.diff(codes(table, [encoder["label"]])) != 0
+    _check_one_rate(encoder, table, steps, same & (steps >= 0) & ~relabelled)
     gap = encoder["max_gap"] or GAP * usual
     if encoder["max_gap"] and (unbroken := same & (steps >= 0) & (steps <= gap)).any():
         usual = float(steps[unbroken].mean())  # readings come in bursts
-    ends = ~same | (steps < 0) | (steps > gap) | (np.diff(codes(table, [encoder["label"]])) != 0)
+    ends = ~same | (steps < 0) | (steps > gap) | relabelled
     return table, np.concatenate([[0], np.cumsum(ends)]), usual
+
+
+def _check_one_rate(encoder: Encoder, table: pd.DataFrame, steps: np.ndarray, joined: np.ndarray) -> None:
+    """At another rate, the same movement fills another share of a window. `joined` marks steps within a recording."""
+    rows = np.flatnonzero(joined & (steps <= (encoder["max_gap"] or np.inf)))
+    if not steps[rows].any():
+        return
+    runs = np.cumsum(~joined)[rows]
+    pieces = pd.Series(np.cumsum((np.arange(len(rows)) - np.searchsorted(runs, runs)) % PIECE == 0))
+    lengths = pd.Series(steps[rows])
+    medians = lengths.where(lengths > 0).groupby(pieces).median()
+    if not encoder["max_gap"]:
+        lengths = lengths.where(lengths <= GAP * pieces.map(medians))
+    found = lengths.groupby(pieces).agg(["mean", "sem", "count"]).query(f"count >= {MIN_PIECE} and mean > 0")
+    usual = found["mean"].quantile(0.5, "lower")
+    # Lost readings move the mean, and a coarse clock the median; another rate moves both.
+    off = np.abs(np.log(found["mean"] / usual)) > np.log(RATE_TOLERANCE) + 4 * found["sem"] / found["mean"]
+    if not encoder["max_gap"]:
+        off &= np.abs(np.log(medians[found.index] / medians.quantile(0.5, "lower"))) > np.log(RATE_TOLERANCE)
+    if off.any():
+        firsts = rows[np.searchsorted(pieces, found.index[off])]
+        raise InputError(
+            f"{table.attrs['path']}: column {encoder['time']!r} mostly advances by {usual:g} a row, but by "
+            f"{found['mean'][off].iloc[0]:g} in {listed(dict.fromkeys(names_at(encoder, table, firsts)))}. "
+            "Resample all recordings to one rate, or remove those."
+        )
+
+
+def names_at(encoder: Encoder, table: pd.DataFrame, rows: np.ndarray) -> list[str]:
+    """The name of the recording at each of these rows, or else its place in the file."""
+    columns = [name for name in (encoder["group"], encoder["recording"]) if name in table]
+    if encoder["recording"] not in table:
+        return [f"the rows from {row}" for row in table.index[rows]]
+    return [
+        " ".join(f"{name} {value}" for name, value in zip(columns, one)) for one in table[columns].iloc[rows].to_numpy()
+    ]
+
+
+def without_windows(
+    encoder: Encoder, table: pd.DataFrame, stretches: np.ndarray, starts: np.ndarray, wanted: np.ndarray
+) -> list[str]:
+    """The recordings (or unnamed stretches) that have `wanted` rows, but in which no window starts."""
+    owners = codes(table, [encoder["group"], encoder["recording"]]) if encoder["recording"] in table else stretches
+    rows = np.flatnonzero(wanted & ~np.isin(owners, owners[starts]))
+    return names_at(encoder, table, rows[np.unique(owners[rows], return_index=True)[1]])
 
 
 def window_starts(stretches: np.ndarray, window: int, hop: int) -> np.ndarray:
@@ -69,21 +120,29 @@ def cut(values: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
 
 
 def check_rate(encoder: Encoder, step: float, path: Path) -> None:
-    if not 0.75 < step / encoder["step"] < 1.33:
+    if not 1 / RATE_TOLERANCE < step / encoder["step"] < RATE_TOLERANCE:
         raise InputError(
             f"{path}: column {encoder['time']!r} advances by {step:g} a row, but by {encoder['step']:g} in "
             "training. Record at the same rate, and give the time in the same unit."
         )
 
 
-def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
+def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
     window = encoder["shape"][0]
-    table, stretches, step = in_stretches(encoder, sheets.read(path, text_columns(encoder), encoder["decimal_comma"]))
+    table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"], sheet=sheet)
+    table, stretches, step = in_stretches(encoder, table)
     starts = window_starts(stretches, window, window)
     if not len(starts):
         raise InputError(f"{path} has no unbroken stretch of {window} rows, which one window needs.")
     check_rate(encoder, step, path)
+    if short := without_windows(encoder, table, stretches, starts, np.ones(len(table), bool)):
+        say(f"{path}: no answer for {listed(short, 50)}, for lack of an unbroken stretch of {window} rows.")
     starts = starts[np.argsort(table.index[starts])]  # in the order of the file
-    x = cut(standardise(encoder, channels(encoder, table, stretches)), starts, window)
-    names = [f"{path} rows {table.index[start]}-{table.index[start + window - 1]}" for start in starts]
-    return Rows(x=x, labels=unlabelled(len(x))), names
+    x = cut(channels(encoder, table, stretches), starts, window)
+    takes = (
+        [f" {name}" for name in names_at(encoder, table, starts)] if encoder["recording"] in table else [""] * len(x)
+    )
+    ends = zip(takes, table.index[starts], table.index[starts + window - 1])
+    names = [f"{path}{take} rows {first}-{last}" for take, first, last in ends]
+    alive = np.flatnonzero(check_sensors(encoder, x, names, path))
+    return Rows(x=standardise(encoder, x[alive]), labels=unlabelled(len(alive))), [names[index] for index in alive]

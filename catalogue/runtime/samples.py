@@ -1,4 +1,4 @@
-"""Encoded samples, in the three layouts that models take."""
+"""Encoded samples, in the layouts that models take."""
 
 from __future__ import annotations
 
@@ -67,6 +67,14 @@ class Rows(Samples):
         return ({"x": x[index : index + 1]} for index in range(len(x)))
 
 
+class Inputs(Samples):
+    """Samples for someone else's file with several inputs, each stacked under its name."""
+
+    def calls(self) -> Iterator[Arrays]:
+        named = {name: array for name, array in self.arrays.items() if name != "labels"}
+        return ({name: array[index : index + 1] for name, array in named.items()} for index in range(len(self)))
+
+
 class Nodes(Samples):
     """The nodes numbered `rows` in one graph of `features`, `edges` and `weights`."""
 
@@ -102,7 +110,7 @@ class Graphs(Samples):
             }
 
 
-LAYOUTS = {layout.__name__: layout for layout in (Rows, Nodes, Graphs)}
+LAYOUTS = {layout.__name__: layout for layout in (Rows, Inputs, Nodes, Graphs)}
 
 
 def unlabelled(count: int) -> np.ndarray:

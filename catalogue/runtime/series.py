@@ -9,6 +9,7 @@ import numpy as np
 from .arrays import as_batch, check_size, is_array_file, read_inputs
 from .errors import InputError, reading
 from .samples import Encoder, Rows, unlabelled
+from .sensors import check_sensors
 
 LIMIT = 10.0  # standard deviations; one wild value would otherwise use up the int8 input range
 
@@ -26,7 +27,7 @@ def resample(values: np.ndarray, length: int) -> np.ndarray:
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         return np.full(length, np.nan)
-    return np.interp(np.linspace(0, known[-1], length), known, values[known])
+    return np.interp(np.linspace(0, len(values) - 1, length), known, values[known])
 
 
 def stack(series: list[list[np.ndarray]], length: int) -> np.ndarray:
@@ -70,12 +71,14 @@ def read_ts(path: Path) -> tuple[list[list[np.ndarray]], list[str]]:
     return series, labels
 
 
-def load(encoder: Encoder, path: Path) -> tuple[Rows, list[str]]:
+def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
     shape = tuple(encoder["shape"])
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a .ts, .npy or .npz file.")
     x = read_inputs(path) if is_array_file(path) else stack(read_ts(path)[0], shape[0])
     if not is_array_file(path) and x.shape[-1] != shape[-1]:
         raise InputError(f"The model takes {shape[-1]} channels, but {path} has {x.shape[-1]}. Use matching series.")
-    x = standardise(encoder, as_batch(x, shape, path))
-    return Rows(x=x, labels=unlabelled(len(x))), [f"{path}[{index}]" for index in range(len(x))]
+    x = as_batch(x, shape, path)
+    names = [f"{path}[{index}]" for index in range(len(x))]
+    alive = np.flatnonzero(check_sensors(encoder, x, names, path))
+    return Rows(x=standardise(encoder, x[alive]), labels=unlabelled(len(alive))), [names[index] for index in alive]

@@ -11,7 +11,8 @@ import numpy as np
 
 from catalogue.backend import keras
 from catalogue.data.dataset import Dataset
-from catalogue.data.loading import load
+from catalogue.data.loading import read
+from catalogue.data.migration import as_trained
 from catalogue.data.options import DataOptions
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError
@@ -35,12 +36,13 @@ def reopen(run: Run) -> Dataset:
         )
     options = DataOptions(**data["source"] | {"ignore": tuple(data["source"]["ignore"])})
     try:
-        dataset = load(options)
+        raw = read(options)
     except InputError as error:
         raise InputError(f"{why}, so put that back at {options.data}. {error}") from error
-    if data["encoder"].get("edges") is False:
+    dataset = as_trained(run, raw) if run.record["format"] == 1 else raw.dataset()
+    if dataset and data["encoder"].get("edges") is False and dataset.encoder["edges"]:
         dataset = dataset.without_edges()
-    if dataset.fingerprint != run.record["settings"]["data"]:
+    if dataset is None or dataset.fingerprint != run.record["settings"]["data"]:
         raise InputError(f"{why}, but {options.data} has changed since the run. Restore it, or train again.")
     return dataset
 

@@ -7,7 +7,7 @@ import pytest
 from benchmarks import benchmark
 from benchmarks.measuring import mark_unbeaten
 from catalogue.backend import tf
-from catalogue.data.loading import load
+from catalogue.data.loading import load, read
 from catalogue.data.options import DataOptions
 from catalogue.runtime.errors import InputError
 from catalogue.train import train
@@ -67,10 +67,12 @@ def test_what_is_no_model_is_refused(digits_run, tmp_path):
             benchmark(path)
 
 
-def test_only_files_that_no_other_beats_are_marked():
-    figures = [(0.9, 100, 5), (0.9, 200, 5), (0.8, 50, 9), (0.95, 900, 90)]
+def test_only_files_that_no_other_beats_on_validation_data_are_marked():
+    figures = [(0.9, 0.1, 100, 5), (0.9, 1.0, 200, 5), (0.8, 0.1, 50, 9), (0.95, 0.1, 900, 90)]
+    common = {"dataset": "d", "device": "local"}
     results = [
-        {"dataset": "d", "device": "local", "accuracy": a, "bytes": b, "latency_us": {"p50": t}} for a, b, t in figures
+        {**common, "sha256": size, "val_accuracy": val, "accuracy": test, "bytes": size, "latency_us": {"p50": time}}
+        for val, test, size, time in figures
     ]
     mark_unbeaten(results)
     assert [one["unbeaten"] for one in results] == [True, False, True, True]
@@ -91,4 +93,4 @@ def test_recordings_at_another_rate_are_refused(tmp_path):
     encoder = load(options).encoder
     make_recordings().eval("time = time * 2").to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(InputError, match="same rate"):
-        load(options, encoder)
+        read(options, encoder)

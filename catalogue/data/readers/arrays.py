@@ -3,64 +3,113 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from catalogue.data import hashing
+from catalogue.data.copies import Marks, lookalikes, shingles
 from catalogue.data.dataset import Dataset
-from catalogue.data.images import IMAGES
+from catalogue.data.identity import Identity
+from catalogue.data.images import IMAGES, fit_range
 from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
+from catalogue.data.raw import RawData
 from catalogue.data.readers.registry import expect, reader
 from catalogue.data.recordings import RECORDINGS
-from catalogue.data.scaling import fit_scaling
-from catalogue.data.splits import PARTS, duplicates, split
+from catalogue.data.row_identity import RowHashes
+from catalogue.data.scaling import fit_scaling, fit_usual
+from catalogue.data.splits import PARTS
 from catalogue.data.tables import TABLES
 from catalogue.runtime.arrays import as_batch, read_idx, read_npz
 from catalogue.runtime.errors import InputError, listed
-from catalogue.runtime.images import encode_arrays
-from catalogue.runtime.samples import Arrays, Encoder, Rows
+from catalogue.runtime.images import encode_arrays, point_out_range
+from catalogue.runtime.samples import Arrays, Encoder, Rows, Samples
 from catalogue.runtime.series import standardise
+
+MAX_COLUMNS = 200  # of an array that may be a table of records
+
+
+@dataclass(kw_only=True)
+class ImageArrays(RawData):
+    x: np.ndarray
+
+    def fit(self, train: np.ndarray) -> Encoder:
+        low, high = (0.0, 255.0) if self.x.dtype == np.uint8 else fit_range(self.x, train)
+        for white in (1.0, 255.0):  # the usual conventions, so that photos match the arrays
+            if low >= 0 and high <= white and high - low >= white / 4:
+                low, high = 0.0, white
+        side, shape = self.options.image_size, list(self.x.shape[1:])
+        resized = [side, side, shape[2]] if side else shape
+        return {"format": "images", "shape": resized, "array_shape": shape, "range": [low, high]}
+
+    def encode(self, encoder: Encoder) -> Samples:
+        return Rows(x=encode_arrays(encoder, self.x), labels=self.labels)
+
+    def as_stored(self) -> list[np.ndarray]:
+        return [self.x]
+
+
+@dataclass(kw_only=True)
+class NumberArrays(RawData):
+    x: np.ndarray
+
+    def fit(self, train: np.ndarray) -> Encoder:
+        x = self.x[train]
+        return {"format": "series", "shape": list(x.shape[1:]), **fit_scaling(x), **fit_usual(x)}
+
+    def encode(self, encoder: Encoder) -> Samples:
+        x = as_batch(self.x, tuple(encoder["shape"]), Path(str(self.options.data)))
+        return Rows(x=standardise(encoder, x), labels=self.labels)
+
+    def as_stored(self) -> list[np.ndarray]:
+        return [self.x]
 
 
 def from_arrays(x: ArrayLike, y: ArrayLike, *, name: str = "arrays", **held_out: ArrayLike) -> Dataset:
     """A data set from samples and labels. `x_val`, `y_val`, `x_test` and `y_test` may fix the split."""
     arrays = {key: np.asarray(value) for key, value in {"x": x, "y": y, **held_out}.items()}
-    return replace(assemble(arrays, DataOptions(name), None), name=name)
+    return replace(read_arrays(arrays, DataOptions(name), None), name=name, options=DataOptions(name)).dataset()
 
 
-def assemble(arrays: Arrays, options: DataOptions, encoder: Encoder | None, series: bool = False) -> Dataset:
+def read_arrays(arrays: Arrays, options: DataOptions, encoder: Encoder | None, series: bool = False) -> RawData:
     """`series` says that three axes mean recordings, whatever they look like."""
     expect(encoder, options, "series", "images")
     where = str(options.data)
     x, y, given = _concatenate(arrays, where)
     labels, classes = index_labels(y, f"{where}: y")
     notes = [f"Left out {blank:,} samples without a label."] if (blank := int((labels < 0).sum())) else []
-    splits = split(labels, classes, options, notes, copies=duplicates(x), given=given, trained=bool(encoder))
     pictures = encoder["format"] == "images" if encoder else not series and _looks_like_images(x)
     options.allow("arrays", *(["image_size"] if pictures else []))
-    if pictures:
-        x = _channels_last(x, where)
-        encoder = encoder or _fit_pixels(x, splits["train"], options)
-        x = encode_arrays(encoder, x)
-    else:
-        encoder = encoder or {
-            "format": "series",
-            "shape": list(x.shape[1:]),
-            **fit_scaling(x[splits["train"]]),
-        }
-        x = standardise(encoder, as_batch(x, tuple(encoder["shape"]), Path(where)))
+    x = _channels_last(x, where) if pictures else x
+    if pictures and encoder:
+        point_out_range(encoder, x, where)
     kind = IMAGES if pictures else RECORDINGS if x.ndim == 3 else TABLES
-    return Dataset(kind, Rows(x=x, labels=labels), classes, splits, encoder, notes)
+    identity = _identity(x, search="test" not in given or bool(options.fold))
+    data = ImageArrays if pictures else NumberArrays
+    return data(kind=kind, x=x, labels=labels, classes=classes, identity=identity, given=given, notes=notes)
+
+
+def _identity(x: np.ndarray, search: bool) -> Identity:
+    """With `search`, near-copies are looked for too."""
+    contents = hashing.of_samples(x)
+    marks = [lookalikes(x, contents)] if search else []
+    if x.ndim == 3:  # windows that were cut with overlap
+        runs = shingles(x.reshape(-1, x.shape[2]).astype(np.float32), np.arange(len(x)).repeat(x.shape[1]), x.shape[1])
+        marks.append(Marks(runs.hashes, runs.owners // x.shape[1]))
+    if x.ndim > 2 or x.shape[1] > MAX_COLUMNS:
+        return Identity(contents, Marks.joined(*marks))
+    rows = RowHashes({str(place): hashing.of_numbers(column) for place, column in enumerate(x.T)}).identity()
+    return Identity(contents, Marks.joined(*marks, rows.marks), coincide=rows.coincide)
 
 
 def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """All samples and labels, and the part that each came in."""
     names = {"x": "x_train", "y": "y_train"}
     arrays = {names.get(key, re.sub("_valid(ation)?$", "_val", key)): value for key, value in arrays.items()}
-    parts = [part for part in PARTS if part == "train" or f"x_{part}" in arrays or f"y_{part}" in arrays]
+    parts = [part for part in PARTS if f"x_{part}" in arrays or f"y_{part}" in arrays] or ["train"]
     xs: list[np.ndarray] = []
     ys = []
     for part in parts:
@@ -93,6 +142,8 @@ def _looks_like_images(x: np.ndarray) -> bool:
 
 def _channels_last(x: np.ndarray, where: str) -> np.ndarray:
     x = x[..., None] if x.ndim == 3 else x
+    if x.ndim == 4 and x.shape[-1] > 4 and x.shape[1] in (1, 3, 4):  # as PyTorch keeps them
+        x = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
     if x.ndim != 4 or x.shape[-1] > 4:
         raise InputError(f"{where}: images are [images, height, width, channels], not {x.shape}. Transpose them.")
     if x.dtype.kind == "f" and np.isnan(x).any():
@@ -100,25 +151,9 @@ def _channels_last(x: np.ndarray, where: str) -> np.ndarray:
     return x
 
 
-def _fit_pixels(x: np.ndarray, train: np.ndarray, options: DataOptions) -> Encoder:
-    low, high = 0.0, 255.0
-    if x.dtype != np.uint8:
-        rows = x.reshape(len(x), -1)
-        low, high = float(rows.min(1)[train].min()), float(rows.max(1)[train].max())
-        if low >= 0 and high <= 255:  # the usual conventions, so that photos match the arrays
-            low, high = 0.0, 1.0 if high <= 1 else 255.0 if high > 32 else high
-    shape = [options.image_size, options.image_size, x.shape[3]] if options.image_size else list(x.shape[1:])
-    return {
-        "format": "images",
-        "shape": shape,
-        "array_shape": list(x.shape[1:]),
-        "range": [low, max(high, low + 1e-9)],
-    }
-
-
 @reader(lambda path: path.suffix.lower() == ".npz")
-def read_npz_file(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
-    return assemble(read_npz(path), options, encoder)
+def read_npz_file(path: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
+    return read_arrays(read_npz(path), options, encoder)
 
 
 def _idx_files(folder: Path) -> dict[str, Path]:
@@ -130,5 +165,5 @@ def _idx_files(folder: Path) -> dict[str, Path]:
 
 
 @reader(lambda path: bool(_idx_files(path)))
-def read_idx_folder(folder: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
-    return assemble({name: read_idx(path) for name, path in _idx_files(folder).items()}, options, encoder)
+def read_idx_folder(folder: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
+    return read_arrays({name: read_idx(path) for name, path in _idx_files(folder).items()}, options, encoder)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from catalogue.data import hashing
 from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
@@ -34,7 +35,7 @@ class Roles:
                 if column.isna().any():
                     raise cells.fail(table, column, column.isna(), f"can't serve for --{flag}. Fill it in.")
                 taken.add(column.name)
-        self.groups = pd.factorize(cells.categories(table[sheets.key(options.group)]))[0] if options.group else None
+        self.groups = self.hashes(options.group) if options.group else None
         self.given = None if "split" in ignored or label.name == "split" else given_in(table)
         self.features = [name for name in table.columns if name not in taken]
         self.leave_out({})
@@ -51,13 +52,18 @@ class Roles:
         if not self.features:
             raise InputError(f"{self.table.attrs['path']} has no usable feature columns. {' '.join(self.notes)}")
 
-    def point_out_giveaways(self, train: np.ndarray) -> None:
+    def hashes(self, name: str) -> np.ndarray:
+        """A hash for each row, of the group or recording that this column names."""
+        return hashing.of_texts(cells.categories(self.table[sheets.key(name)]))
+
+    def giveaways(self, train: np.ndarray) -> list[str]:
+        """A note on each feature that tells the label by itself."""
         rows = train[:: 1 + len(train) // SURVEYED_ROWS]
-        for name in self.features[:SURVEYED_COLUMNS] if len(rows) else ():
-            if gives_label_away(self.table[name].iloc[rows], self.labels[rows]):
-                self.notes.append(
-                    f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it."
-                )
+        return [
+            f"Column {name!r} alone gives the label away. If it won't be known in use, --ignore it."
+            for name in self.features[:SURVEYED_COLUMNS]
+            if len(rows) and gives_label_away(self.table[name].iloc[rows], self.labels[rows])
+        ]
 
     def _check_last_label(self, label: pd.Series) -> None:
         """A class that only the last row has is the end of a cut-off file, or a footer."""

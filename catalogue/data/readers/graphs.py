@@ -2,64 +2,120 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from catalogue.data import hashing
 from catalogue.data.dataset import Dataset
 from catalogue.data.graphs import GRAPHS, NODES, fit_features
+from catalogue.data.identity import Identity
 from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
+from catalogue.data.raw import RawData
 from catalogue.data.readers.columns import Roles
 from catalogue.data.readers.registry import expect, reader
 from catalogue.data.scaling import fit_scaling
-from catalogue.data.splits import duplicates, split
+from catalogue.data.splits import Parts
 from catalogue.data.tables import looks_like_id
-from catalogue.runtime import graphs, nodes
-from catalogue.runtime.samples import Encoder, Nodes
+from catalogue.runtime import cells, graphs, nodes
+from catalogue.runtime.errors import InputError
+from catalogue.runtime.samples import Encoder, Nodes, Samples
+
+
+@dataclass(kw_only=True)
+class NodeTable(RawData):
+    roles: Roles
+    names: list[str]
+    features: np.ndarray
+    edges: np.ndarray
+    weights: np.ndarray
+
+    def fit(self, train: np.ndarray) -> Encoder:
+        return {"format": "nodes", "features": self.names, "edges": True, **fit_features(self.features[train])}
+
+    def encode(self, encoder: Encoder) -> Samples:
+        features, rows = nodes.encode_features(encoder, self.features), np.arange(len(self.labels))
+        return Nodes(features=features, edges=self.edges, weights=self.weights, rows=rows, labels=self.labels)
+
+    def as_stored(self) -> list[np.ndarray]:
+        return [self.features]
+
+    def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
+        dataset = super().assemble(parts, encoder)
+        dataset.notes += self.roles.giveaways(parts["train"])
+        return dataset.without_edges() if encoder["edges"] is False else dataset
 
 
 @reader(lambda path: bool(nodes.find(path, "nodes") or nodes.find(path, "edges")))
-def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     expect(encoder, options, "nodes")
     options.allow("a graph", "label", "ignore", "group")
     roles = Roles(nodes.read_table(folder, "nodes", ["id", *Roles.text(options)]), options, reserved=["id"])
-    table, notes = roles.table, roles.notes
+    table = roles.table
     edges, weights = nodes.read_edges(folder, table)
     roles.leave_out({name: "it looks like an ID" for name in roles.features if looks_like_id(table[name])})
     names = encoder["features"] if encoder else roles.features
-    raw = nodes.raw_features(table, names)
-    splits = split(
-        roles.labels, roles.classes, options, notes, groups=roles.groups, given=roles.given, trained=bool(encoder)
+    features, ids = nodes.raw_features(table, names), hashing.of_texts(cells.categories(table["id"]))
+    size = f"The graph has {len(table):,} nodes and {(len(edges) - len(table)) // 2:,} undirected edges."
+    contents = hashing.mix(ids, hashing.of_samples(features[:, np.argsort(names)]))
+    return NodeTable(
+        kind=NODES,
+        labels=roles.labels,
+        classes=roles.classes,
+        identity=Identity(contents, groups=ids if roles.groups is None else roles.groups),
+        given=roles.given,
+        notes=[*roles.notes, size],
+        roles=roles,
+        names=names,
+        features=features,
+        edges=edges,
+        weights=weights,
     )
-    roles.point_out_giveaways(splits["train"])
-    encoder = encoder or {
-        "format": "nodes",
-        "features": names,
-        "edges": True,
-        **fit_features(raw[splits["train"]]),
-    }
-    features, rows = nodes.encode_features(encoder, raw), np.arange(len(table))
-    samples = Nodes(features=features, edges=edges, weights=weights, rows=rows, labels=roles.labels)
-    notes.append(f"The graph has {len(rows):,} nodes and {(len(edges) - len(rows)) // 2:,} undirected edges.")
-    return Dataset(NODES, samples, roles.classes, splits, encoder, notes, groups=roles.groups)
+
+
+@dataclass(kw_only=True)
+class GraphCollection(RawData):
+    collection: graphs.Collection
+
+    def fit(self, train: np.ndarray) -> Encoder:
+        members = np.isin(self.collection.graph, train)
+        types, *more = (np.unique(column).tolist() for column in self.collection.types[members].T)
+        scaling = fit_scaling(self.collection.attributes[members])
+        return {"format": "graphs", "types": types, **({"more_types": more} if more else {}), **scaling}
+
+    def encode(self, encoder: Encoder) -> Samples:
+        return graphs.encode(encoder, self.collection, self.labels)
 
 
 @reader(lambda path: bool(graphs.find(path, "a") or graphs.find(path, "graph_indicator")))
-def read_tu(folder: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+def read_tu(folder: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     expect(encoder, options, "graphs")
-    options.allow("graphs in the TU format")
-    collection = graphs.read(folder)
-    values = graphs.read_part(folder, "graph_labels", collection.graph[-1] + 1, whole=False)[:, 0]
-    labels, classes = index_labels(values, str(graphs.find(folder, "graph_labels")))
+    options.allow("graphs in the TU format", "label")
+    collection, path = graphs.read(folder), graphs.find(folder, "graph_labels")
+    columns = graphs.read_part(folder, "graph_labels", collection.graph[-1] + 1, whole=False)
+    labels, classes = index_labels(_label_column(columns, options.label, str(path)), str(path))
+    identity = Identity(_graph_hashes(collection))
+    return GraphCollection(kind=GRAPHS, labels=labels, classes=classes, identity=identity, collection=collection)
 
-    def fit(members: np.ndarray) -> Encoder:
-        types = np.unique(collection.types[members]).tolist()
-        return {"format": "graphs", "types": types, **fit_scaling(collection.attributes[members])}
 
-    whole = graphs.encode(fit(collection.graph >= 0), collection, labels)  # only to find exact copies
-    copies = duplicates(np.concatenate([array.ravel() for array in graph.values()]) for graph in whole.calls())
-    notes: list[str] = []
-    splits = split(labels, classes, options, notes, copies=copies, trained=bool(encoder))
-    encoder = encoder or fit(np.isin(collection.graph, splits["train"]))
-    return Dataset(GRAPHS, graphs.encode(encoder, collection, labels), classes, splits, encoder, notes)
+def _label_column(columns: np.ndarray, chosen: str | None, where: str) -> np.ndarray:
+    count = columns.shape[1]
+    if chosen is None and count == 1:
+        return columns[:, 0]
+    if chosen is None and np.isin(columns, (0, 1)).all() and (columns.sum(1) == 1).all():
+        return columns.argmax(1)
+    if chosen not in [str(number + 1) for number in range(count)]:
+        raise InputError(f"{where} has {count} label columns. Choose one with --label, from 1 to {count}.")
+    return columns[:, int(str(chosen)) - 1]
+
+
+def _graph_hashes(collection: graphs.Collection) -> np.ndarray:
+    """By Weisfeiler and Leman's relabelling, so that the order of a graph's nodes does not count."""
+    colours = hashing.mix(*collection.types.T, *map(hashing.of_numbers, collection.attributes.T))
+    source, target = collection.edges.T
+    starts = np.searchsorted(target, np.arange(len(colours)))  # every node has a loop
+    for _ in range(4):
+        colours = hashing.mix(colours, np.add.reduceat(colours[source], starts))
+    return hashing.mix(np.add.reduceat(colours, np.unique(collection.graph, return_index=True)[1]))

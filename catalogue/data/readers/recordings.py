@@ -2,31 +2,81 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from catalogue.data import hashing
+from catalogue.data.copies import Marks, lookalikes, shingles
 from catalogue.data.dataset import Dataset
+from catalogue.data.identity import Identity
 from catalogue.data.labels import natural
 from catalogue.data.options import DataOptions
+from catalogue.data.raw import RawData
 from catalogue.data.readers.columns import Roles
 from catalogue.data.readers.registry import expect
 from catalogue.data.recordings import RECORDINGS
-from catalogue.data.scaling import fit_scaling
-from catalogue.data.splits import duplicates, split
+from catalogue.data.scaling import fit_scaling, fit_usual
+from catalogue.data.splits import Parts
 from catalogue.runtime import cells, recordings, sheets
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.errors import InputError, listed
-from catalogue.runtime.samples import Encoder, Rows
+from catalogue.runtime.samples import Encoder, Rows, Samples
 from catalogue.runtime.series import standardise
 
 TRAINING_OVERLAP = 4  # windows that start within one window's length
 MIN_RECORDINGS = 3  # of each class: one for each part
-BLOCKS = 10  # stretches of time that a class is cut into when it has too few recordings
+BLOCKS = 10  # the fewest stretches of time that a class is cut into when it has too few recordings
 
 
-def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+@dataclass(kw_only=True)
+class Readings(RawData):
+    """The samples are windows that don't overlap."""
+
+    roles: Roles
+    layout: Encoder  # all of an encoder but its statistics
+    values: np.ndarray  # [rows, channels]
+    stretches: np.ndarray
+    starts: np.ndarray  # each window's first row
+
+    @property
+    def window(self) -> int:
+        return self.layout["shape"][0]
+
+    def fit(self, train: np.ndarray) -> Encoder:
+        x = recordings.cut(self.values, self.starts[train], self.window)
+        return {"format": "recordings", **self.layout, **fit_scaling(x), **fit_usual(x)}
+
+    def encode(self, encoder: Encoder) -> Samples:
+        return self._windows(encoder, self.starts)
+
+    def as_stored(self) -> list[np.ndarray]:
+        return [recordings.cut(self.values, self.starts, self.window)]
+
+    def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
+        """Training also gets the windows that start between those of its part."""
+        dataset, window = super().assemble(parts, encoder), self.window
+        in_train = np.zeros(len(self.values), bool)
+        in_train[self.starts[parts["train"], None] + np.arange(window)] = True
+        more = recordings.window_starts(self.stretches, window, max(1, window // TRAINING_OVERLAP))
+        more = np.setdiff1d(more[in_train[more] & in_train[more + window - 1]], self.starts)
+        dataset.notes += self.roles.giveaways(np.flatnonzero(in_train))
+        for part in ("val", "test") if (group := self.layout["group"]) else ():
+            held = self.roles.table[group].iloc[self.starts[parts[part]]].unique()
+            dataset.details.append(f"The {part} part has {group} {listed(sorted(held, key=natural), 12)}.")
+        train = np.concatenate([parts["train"], len(self.starts) + np.arange(len(more))])
+        samples = self._windows(encoder, np.concatenate([self.starts, more]))
+        return replace(dataset, samples=samples, splits=parts | {"train": train})
+
+    def _windows(self, encoder: Encoder, starts: np.ndarray) -> Rows:
+        check_size(self.options.data, 4 * len(starts) * self.window * self.values.shape[1])
+        x = recordings.cut(standardise(encoder, self.values), starts, self.window)
+        return Rows(x=x, labels=self.roles.labels[starts])
+
+
+def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     expect(encoder, options, "recordings")
     options.allow("recordings", "label", "ignore", "group", "time", "window", "recording", "max_gap")
     window = encoder["shape"][0] if encoder else int(options.window or 0)
@@ -47,6 +97,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
         roles.leave_out({name: _why_no_channel(table[name], within) for name in roles.features})
     layout["channels"] = encoder["channels"] if encoder else roles.features
     values = recordings.channels(layout, table, stretches)
+    layout |= {"shape": [window, values.shape[1]], "step": step}
     if roles.given is not None:  # no window may cross the user's split either
         stretches = stretches + np.concatenate([[0], np.cumsum(roles.given[1:] != roles.given[:-1])])
 
@@ -62,44 +113,26 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
         recordings.check_rate(encoder, step, path)
     if unused := len(table) - len(starts) * window:
         notes.append(f"{unused:,} of {len(table):,} rows are unlabelled, or left over at the end of a stretch.")
-    units = _units(roles, layout, starts, stretches)
-    windows = (values[start : start + window] for start in starts)
-    given = None if roles.given is None else roles.given[starts]
-    copies = duplicates(windows)
-    parts = split(
-        labels[starts], roles.classes, options, notes, groups=units, copies=copies, given=given, trained=bool(encoder)
+    details = []
+    if short := recordings.without_windows(layout, table, stretches, starts, labels >= 0):
+        notes.append(f"Left out {len(short):,} recordings that have no unbroken stretch of {window} rows.")
+        details.append(f"Too short or broken up are {listed(short, 20)}.")
+    if blank := int(np.isnan(values[starts + window - 1]).any(1).sum()):
+        notes.append(f"{blank:,} windows have a channel that is all blank; it counts as its mean.")
+    return Readings(
+        kind=RECORDINGS,
+        labels=labels[starts],
+        classes=roles.classes,
+        identity=_identity(roles, layout, values, stretches, starts),
+        given=None if roles.given is None else roles.given[starts],
+        notes=notes,
+        details=details,
+        roles=roles,
+        layout=layout,
+        values=values,
+        stretches=stretches,
+        starts=starts,
     )
-
-    if options.group:
-        for part in ("val", "test"):
-            held = table[layout["group"]].iloc[starts[parts[part]]].unique()
-            notes.append(f"The {part} part has {layout['group']} {listed(sorted(held, key=natural), 12)}.")
-
-    in_train = np.zeros(len(table), bool)
-    in_train[starts[parts["train"], None] + np.arange(window)] = True
-    roles.point_out_giveaways(np.flatnonzero(in_train))
-    groups = np.zeros(len(table), int)
-    groups[starts] = units
-    hop = max(1, window // TRAINING_OVERLAP)
-    overlapping = recordings.window_starts(stretches, window, hop)
-    overlapping = overlapping[in_train[overlapping] & in_train[overlapping + window - 1]]
-    chosen = {"train": np.union1d(overlapping, starts[parts["train"]])}
-    chosen |= {part: starts[parts[part]] for part in ("val", "test")}
-    starts = np.concatenate(list(chosen.values()))
-    check_size(path, 4 * len(starts) * window * values.shape[1])
-
-    shape = [window, values.shape[1]]
-    encoder = encoder or {
-        "format": "recordings",
-        **layout,
-        "shape": shape,
-        "step": step,
-        **fit_scaling(values[in_train]),
-    }
-    samples = Rows(x=recordings.cut(standardise(encoder, values), starts, window), labels=labels[starts])
-    ends = np.cumsum([len(part) for part in chosen.values()])
-    splits = dict(zip(chosen, np.split(np.arange(len(starts)), ends[:-1]), strict=True))
-    return Dataset(RECORDINGS, samples, roles.classes, splits, encoder, notes, groups=groups[starts])
 
 
 def _why_no_channel(column: pd.Series, within: np.ndarray) -> str | None:
@@ -117,23 +150,36 @@ def _why_no_channel(column: pd.Series, within: np.ndarray) -> str | None:
     return None
 
 
-def _units(roles: Roles, layout: Encoder, starts: np.ndarray, stretches: np.ndarray) -> np.ndarray:
-    """For each window, what it must stay together with: its group, its recording or its stretch of time."""
+def _identity(roles: Roles, layout: Encoder, values: np.ndarray, stretches: np.ndarray, starts: np.ndarray) -> Identity:
+    window, values = layout["shape"][0], values[:, np.argsort(layout["channels"])].astype(np.float32)
+    x = recordings.cut(values, starts, window)
+    contents, runs = hashing.of_samples(x), shingles(values, stretches, window)
+    owners = np.searchsorted(starts, runs.owners, "right") - 1
+    inside = (owners >= 0) & (runs.owners < starts[owners] + window)
+    marks = Marks.joined(Marks(runs.hashes, owners).where(inside), lookalikes(x, contents))
     if roles.groups is not None:
         roles.notes.append(f"Split by {layout['group']!r}.")
-        return roles.groups[starts]
-    named = layout["recording"]
-    units = (recordings.codes(roles.table, [named]) if named else stretches)[starts]
+        return Identity(contents, marks, roles.groups[starts])
+    groups, lasting = _recordings_or_blocks(roles, layout["recording"], contents, stretches[starts], starts)
+    return Identity(contents, marks, groups, merge_groups=True, lasting=lasting)
+
+
+def _recordings_or_blocks(
+    roles: Roles, named: str | None, contents: np.ndarray, stretches: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """For each window, the hash of what it stays together with; and whether those all come from names."""
+    labels, first = roles.labels[starts], np.searchsorted(stretches, stretches)  # a stretch goes by its first window
+    groups = roles.hashes(named)[starts] if named else contents[first]
     free = np.ones(len(starts), bool) if roles.given is None else roles.given[starts] != "test"
-    members = {name: np.flatnonzero(free & (roles.labels[starts] == label)) for label, name in enumerate(roles.classes)}
+    members = {name: np.flatnonzero(free & (labels == label)) for label, name in enumerate(roles.classes)}
     needed = MIN_RECORDINGS if named else BLOCKS // 2
-    scarce = [name for name, windows in members.items() if 0 < len(np.unique(units[windows])) < needed]
-    for number, name in enumerate(scarce):
-        blocks = np.arange(len(members[name])) * BLOCKS // len(members[name])
-        units[members[name]] = len(roles.table) + number * BLOCKS + blocks
+    scarce = [name for name, windows in members.items() if 0 < len(np.unique(groups[windows])) < needed]
+    for windows in map(members.__getitem__, scarce):
+        size = 2 ** int(np.log2(max(len(windows) / BLOCKS, 1)))  # so that blocks stay while a recording grows
+        groups[windows] = contents[windows - (windows - first[windows]) % size]
     if named:
         exception = f", but by stretch of time for {listed(scarce)} (too few recordings)" * bool(scarce)
         roles.notes.append(f"Split by {named!r}{exception}. To test on new people, add --group.")
     else:
         roles.notes.append("Split by stretch of time. To test on new people or sessions, add --group or --recording.")
-    return units
+    return groups, bool(named) and not scarce

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from catalogue.data.dataset import Dataset
 from catalogue.data.options import DataOptions
+from catalogue.data.raw import RawData
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.samples import Encoder
 
-# A reader fits an encoder to the training samples, unless it is handed that of a trained model.
-Reader = Callable[[Path, DataOptions, Encoder | None], Dataset]
+# A reader that is handed a trained model's encoder reads the columns and shapes that this names.
+Reader = Callable[[Path, DataOptions, Encoder | None], RawData]
 _readers: list[tuple[Callable[[Path], bool], Reader]] = []
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from catalogue.data.dataset import Dataset
 from catalogue.data.options import DataOptions
-from catalogue.data.readers.arrays import assemble
+from catalogue.data.raw import RawData
+from catalogue.data.readers.arrays import read_arrays
 from catalogue.data.readers.registry import expect, reader
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Encoder
@@ -31,21 +31,22 @@ def _files(path: Path) -> list[Path]:
 
 
 @reader(lambda path: bool(_files(path)))
-def read_series(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+def read_series(path: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     expect(encoder, options, "series")
     files = _files(path)
-    parts = {"test" if file.stem.lower().endswith("_test") and len(files) > 1 else "train": file for file in files}
+    has_training = len(files) > 1 or bool(encoder)  # a lone _TEST file can only be meant for splitting
+    parts = {"test" if file.stem.lower().endswith("_test") and has_training else "train": file for file in files}
     if len(parts) < len(files):
         raise InputError(f"{path} holds several sets: {listed(file.name for file in files)}. Name one of the files.")
     read = {part: read_ts(file) for part, file in parts.items()}
-    lengths = [len(channel) for series in read["train"][0] for channel in series]
+    lengths = [len(channel) for series in read[max(read)][0] for channel in series]  # train, if there is one
     length = encoder["shape"][0] if encoder else int(np.percentile(lengths, 90))
     arrays: dict[str, np.ndarray] = {}
     for part, (series, labels) in read.items():
         if not labels:
             raise InputError(f"{parts[part]} has no labels. It needs '@classLabel true' and a label after each series.")
         arrays |= {f"x_{part}": stack(series, length), f"y_{part}": np.array(labels)}
-    dataset = assemble(arrays, options, encoder, series=True)
+    raw = read_arrays(arrays, options, encoder, series=True)
     if min(lengths) < max(lengths):
-        dataset.notes.append(f"Series of {min(lengths)} to {max(lengths)} steps are stretched to {length}.")
-    return dataset
+        raw.notes.append(f"Series of {min(lengths)} to {max(lengths)} steps are stretched to {length}.")
+    return raw

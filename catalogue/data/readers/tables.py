@@ -2,25 +2,62 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from catalogue.data import hashing
 from catalogue.data.dataset import Dataset
 from catalogue.data.options import DataOptions
+from catalogue.data.raw import RawData
 from catalogue.data.readers.columns import Roles
 from catalogue.data.readers.recordings import read_recordings
 from catalogue.data.readers.registry import expect, reader
-from catalogue.data.splits import split
+from catalogue.data.row_identity import RowHashes
+from catalogue.data.splits import Parts
 from catalogue.data.tables import TABLES, fit_column, why_unusable
 from catalogue.runtime import cells, sheets, tables
 from catalogue.runtime.arrays import check_size
-from catalogue.runtime.samples import Encoder, Rows
+from catalogue.runtime.samples import Encoder, Rows, Samples
+
+
+@dataclass(kw_only=True)
+class Table(RawData):
+    roles: Roles
+    offered: list[str]  # the feature columns, before any were left out
+    unidentifying: list[str]  # columns that a row's hash leaves out
+
+    def fit(self, train: np.ndarray) -> Encoder:
+        table = self.roles.table
+        return {
+            "format": "tables",
+            "columns": [fit_column(table, name, train) for name in self.roles.features],
+            "decimal_comma": table.attrs["decimal_comma"],
+            "unidentifying": self.unidentifying,
+        }
+
+    def encode(self, encoder: Encoder) -> Samples:
+        table = self.roles.table
+        check_size(table.attrs["path"], 4 * len(table) * tables.encode(encoder, table.head(1)).size)
+        return Rows(x=tables.encode(encoder, table), labels=self.labels)
+
+    def as_stored(self) -> list[np.ndarray]:
+        table = self.roles.table
+        choices = (
+            [name for name in names if cells.is_numeric(table[name])] for names in (self.roles.features, self.offered)
+        )
+        return [table[names].to_numpy(np.float32, na_value=np.nan) for names in choices if names]
+
+    def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
+        dataset = super().assemble(parts, encoder)
+        dataset.notes += self.roles.giveaways(parts["train"])
+        return dataset
 
 
 @reader(lambda path: path.is_file() and path.name.lower().endswith(sheets.ENDINGS))
-def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Dataset:
+def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     if options.time:
         return read_recordings(path, options, encoder)
     expect(encoder, options, "tables")
@@ -28,36 +65,39 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Dat
     known = encoder or {"columns": [], "decimal_comma": None}
     table = sheets.read(path, Roles.text(options) + tables.text_columns(known), known["decimal_comma"])
     roles = Roles(table, options)
-    labels, notes = roles.labels, roles.notes
+    labels, notes, offered = roles.labels, roles.notes, roles.features
     if blank := int((labels < 0).sum()):
         first = table.index[labels.argmin()]
         notes.append(f"Left out {blank:,} rows from row {first} on, whose label is blank or means so, as NA does.")
-    roles.leave_out({name: why_unusable(table[name]) for name in roles.features})
-
-    copies = _copies(table, roles.features)
-    splits = split(
-        labels,
-        roles.classes,
-        options,
-        notes,
-        groups=roles.groups,
-        copies=copies,
-        given=roles.given,
-        trained=bool(encoder),
-    )
-    train = splits["train"]
-    roles.point_out_giveaways(train)
     if encoder is None:
-        columns = [fit_column(table, name, train) for name in roles.features]
-        encoder = {"format": "tables", "columns": columns, "decimal_comma": table.attrs["decimal_comma"]}
-    check_size(path, 4 * len(table) * tables.encode(encoder, table.head(1)).size)
-    samples = Rows(x=tables.encode(encoder, table), labels=labels)
-    return Dataset(TABLES, samples, roles.classes, splits, encoder, notes, groups=roles.groups)
+        roles.leave_out({name: why_unusable(table[name]) for name in roles.features})
+
+    columns = known["columns"] or [_typed(table, name) for name in roles.features]
+    hashes = RowHashes({column["name"]: _cell_hashes(table, column) for column in columns}, roles.given)
+    dates = [column["name"] for column in columns if column["type"] == "date"]
+    # A row that is exported again often gets another date, so dates count only where the rest tells too little.
+    unidentifying = known.get("unidentifying", [] if hashes.coincide(without=dates) else dates)
+    return Table(
+        kind=TABLES,
+        labels=labels,
+        classes=roles.classes,
+        identity=replace(hashes.identity(unidentifying), groups=roles.groups),
+        given=roles.given,
+        notes=notes,
+        roles=roles,
+        offered=offered,
+        unidentifying=unidentifying,
+    )
 
 
-def _copies(table: pd.DataFrame, features: list[str]) -> np.ndarray:
-    """A number for each row, shared by rows with the same features."""
-    columns = {
-        name: table[name] if cells.is_numeric(table[name]) else cells.categories(table[name]) for name in features
-    }
-    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(columns), index=False))[0]
+def _typed(table: pd.DataFrame, name: str) -> tables.Column:
+    """A column's type and spelling, which no choice of training rows changes."""
+    return fit_column(table, name, np.arange(1))
+
+
+def _cell_hashes(table: pd.DataFrame, column: tables.Column) -> np.ndarray:
+    """Of the values, however they are spelt: training and scoring must give a row the same hash."""
+    if column["type"] == "category":
+        return hashing.of_texts(cells.categories(sheets.require(table, column["name"], "that the model needs")))
+    values = tables.raw_values(table, column | {"knee": None})[:, 0]
+    return hashing.of_numbers(values) if column["type"] == "number" else hashing.mix(np.nan_to_num(values).astype(int))

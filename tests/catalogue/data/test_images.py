@@ -49,7 +49,7 @@ def test_system_files_are_ignored_and_broken_ones_named(tmp_path):
         (tmp_path / name).write_bytes(b"junk")
     dataset = load(tmp_path)
     assert dataset.classes == ["1", "2", "10"] and sum(map(len, dataset.splits.values())) == 90
-    assert len(dataset.notes) == 1 and "broken.jpg" in dataset.notes[0]
+    assert len(dataset.details) == 1 and "broken.jpg" in dataset.details[0] and "1 of 91" in dataset.notes[0]
 
 
 def test_a_users_folders_fix_the_split_and_copies_are_reported(tmp_path):

@@ -34,7 +34,8 @@ def test_windows_neither_leak_nor_cross_a_boundary(options, seed, tmp_path):
     rows = {part: rows_of(dataset, part) for part in dataset.splits}
     every = np.concatenate(list(rows.values()))
     np.testing.assert_allclose(np.diff(table["time"].to_numpy()[every]), 0.02)
-    assert (np.array(dataset.classes)[dataset.samples.labels] == table["activity"].to_numpy()[every].T).all()
+    labels = dataset.samples.labels[np.concatenate(list(dataset.splits.values()))]
+    assert (np.array(dataset.classes)[labels] == table["activity"].to_numpy()[every].T).all()
     unit = table[next(iter(options.values()), "trace")].to_numpy()
     assert sum(len(set(unit[part].ravel())) for part in rows.values()) == len(set(unit[every].ravel()))
     assert dataset.encoder["channels"] == ["ax", "ay", "trace"]

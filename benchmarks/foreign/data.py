@@ -1,0 +1,52 @@
+"""The user's data, as it is handed to the process that tries a file out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from catalogue.data import loading
+from catalogue.data.options import DataOptions
+from catalogue.data.splits import given_parts, split
+from catalogue.runtime.notes import say
+from catalogue.runtime.samples import Rows, Samples
+
+if TYPE_CHECKING:
+    from catalogue.data.unseen import Part
+
+TRIED = 1000  # validation samples on which each way of feeding is tried
+STATISTICS = 20_000  # training samples that give a mean and a range
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`forms` holds the same samples as stored and as we encode them: training, then validation, then test samples."""
+
+    name: str
+    classes: list[str]
+    images: bool
+    forms: list[Samples]
+    counts: list[int]  # of those three parts; without validation samples, the test samples must stand in
+
+    @classmethod
+    def read(cls, options: DataOptions, part: Part) -> Offer:
+        raw = loading.read(options)
+        notes, labelled, parts = [*raw.notes, *raw.details], np.flatnonzero(raw.labels >= 0), given_parts(raw, options)
+        if part == "all" or not len(parts["train"]):
+            test = labelled if part == "all" or not len(parts["test"]) else parts["test"]
+            parts = {"train": test, "val": np.setdiff1d(labelled, test), "test": test}
+        else:
+            parts = split(raw, options, notes)[0]
+            notes.append("A file that was trained elsewhere may have seen these test samples, and then looks too good.")
+        say(*notes)
+        random = np.random.default_rng(0)
+        train = random.permutation(parts["train"])[: TRIED if raw.kind.name == "images" else STATISTICS]
+        val = random.permutation(parts["val"])[:TRIED]
+        if len(val) < TRIED and not np.isin(train, parts["test"]).any():  # its class order needs some of each class
+            val = np.concatenate([val, train])[:TRIED]
+        order = np.concatenate([train, val, parts["test"]])
+        forms: list[Samples] = [raw.encode(raw.fit(parts["train"])).take(order).compact()]
+        forms += [Rows(x=x[order], labels=raw.labels[order]) for x in raw.as_stored()]
+        return cls(raw.name, raw.classes, raw.kind.name == "images", forms, [len(train), len(val), len(parts["test"])])

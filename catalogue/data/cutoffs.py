@@ -1,0 +1,116 @@
+"""What a bundle knows of its split: enough to avoid the training samples in grown data, and nothing of any one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from catalogue.data import hashing
+
+if TYPE_CHECKING:
+    from catalogue.data.identity import Units
+    from catalogue.data.raw import RawData
+    from catalogue.data.splits import Parts
+
+MAX_RANGES = 16
+LANDMARKS = 64
+REACH = 16  # a landmark is found with up to this many new samples between its two
+DIGITS = 11  # of a landmark, for its samples; two more are for their groups
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """A split in a few numbers.
+
+    Attributes:
+        ranges: Stretches of the hashes, as fractions from 0 to 1, in which no sample trained or validated.
+        digest: Of all the samples, labels and groups, in any order.
+        counts: Of the sizes of the classes, unless they are all equal.
+        landmarks: Checksums of pairs of training samples. Only someone who has both samples can match one.
+    """
+
+    ranges: list[list[float]]
+    digest: str
+    counts: str | None
+    landmarks: list[str]
+
+    @classmethod
+    def of(cls, raw: RawData, parts: Parts, units: Units, own_test: bool) -> Cutoffs:
+        """`own_test` says that the user chose the test part, which no range of hashes then describes."""
+        seen = np.concatenate([parts["train"], parts["val"]])
+        ranges = (
+            [] if own_test or not raw.identity.lasting else _free_ranges(units.keys[seen], units.keys[parts["test"]])
+        )
+        pairs = _pairs(*_in_order(raw, parts["train"]), 1)[::2]
+        landmarks = [f"{pair:0{DIGITS + 2}x}" for pair in pairs[:: 1 + len(pairs) // LANDMARKS]]
+        return cls(ranges, digest(raw), counts(raw), landmarks)
+
+    @classmethod
+    def stored(cls, record: dict[str, Any] | None) -> Cutoffs | None:
+        return cls(**record) if record else None
+
+    def cover(self, keys: np.ndarray) -> np.ndarray:
+        """Whether each key lies in one of the ranges."""
+        return np.searchsorted(np.ravel(self.ranges), (keys >> np.uint64(11)) / 2**53, "right") % 2 == 1
+
+    def recognise(self, raw: RawData, indices: np.ndarray) -> tuple[int, int]:
+        """How many landmarks are among these samples, and how many of them are in the groups that they were in."""
+        known, (contents, groups) = (
+            np.array([int(one, 16) for one in self.landmarks], np.int64),
+            _in_order(raw, indices),
+        )
+        found = intact = 0
+        for distance in range(1, REACH + 1):
+            pairs = _pairs(contents, groups, distance)
+            pairs = pairs[np.isin(pairs >> 8, known >> 8)]
+            found, intact = found + len(pairs), intact + int(np.isin(pairs, known).sum())
+        return found, intact
+
+
+def digest(raw: RawData) -> str:
+    identity, labelled = raw.identity, raw.labels >= 0
+    facts = [identity.contents, hashing.of_texts([name.casefold() for name in raw.classes])[raw.labels]]
+    facts += [] if identity.groups is None else [identity.groups]
+    facts += [] if raw.given is None else [raw.given == part for part in ("train", "val", "test")]
+    return f"{hashing.mix(*facts)[labelled].sum():016x}"
+
+
+def counts(raw: RawData) -> str | None:
+    sizes = np.bincount(raw.labels[raw.labels >= 0])
+    return f"{hashing.mix(np.arange(len(sizes)), sizes).sum():016x}" if np.ptp(sizes) else None
+
+
+def _in_order(raw: RawData, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The contents that occur once among these samples or always in one group, sorted; and their groups."""
+    contents = raw.identity.contents[indices]
+    groups = contents if raw.identity.groups is None else raw.identity.groups[indices]
+    order = np.lexsort((groups, contents))
+    contents, first = np.unique(contents[order], return_index=True)
+    return contents, groups[order][first]
+
+
+def _pairs(contents: np.ndarray, groups: np.ndarray, distance: int) -> np.ndarray:
+    samples, grouping = (hashing.mix(one[:-distance], one[distance:]) for one in (contents, groups))
+    return (samples >> np.uint64(64 - 4 * DIGITS) << np.uint64(8) | grouping & np.uint64(255)).astype(np.int64)
+
+
+def _free_ranges(seen: np.ndarray, test: np.ndarray) -> list[list[float]]:
+    """The gaps between seen keys that hold the most test keys, whatever their class: labels may be corrected."""
+    seen, test = (np.unique(keys >> np.uint64(11)) for keys in (seen, test))
+    test = np.setdiff1d(test, seen, assume_unique=True)
+    gaps, first, sizes = np.unique(np.searchsorted(seen, test), return_index=True, return_counts=True)
+    ranges = []
+    for place in np.sort(np.argsort(-sizes, kind="stable")[:MAX_RANGES]):
+        gap, lowest, highest = gaps[place], test[first[place]], test[first[place] + sizes[place] - 1]
+        low = _roundest(int(seen[gap - 1]), int(lowest)) if gap else 0
+        high = _roundest(int(highest), int(seen[gap])) if gap < len(seen) else 2**53
+        ranges.append([low / 2**53, high / 2**53])
+    return ranges
+
+
+def _roundest(above: int, up_to: int) -> int:
+    """The number between two keys that has the fewest bits, and so tells least of either."""
+    spare = (above ^ up_to).bit_length() - 1
+    return up_to >> spare << spare

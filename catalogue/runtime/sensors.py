@@ -1,0 +1,60 @@
+"""Noticing, before a model answers, that a sensor is dead or gives other units than in training."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .errors import InputError, listed
+from .notes import say
+from .samples import Encoder
+
+FACTOR = 2  # by which a spread must pass those of training
+FAR = 5.0  # standard deviations, where training's own range is not on record
+
+
+def levels_and_spreads(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's mean and standard deviation in each channel; NaN where it is all blank."""
+    x = x.reshape(len(x), -1, x.shape[-1])
+    if not np.isnan(x).any():
+        return x.mean(1, dtype=float), x.std(1, dtype=float)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return np.nanmean(x, 1, float), np.nanstd(x, 1, float)
+
+
+def check_sensors(encoder: Encoder, x: np.ndarray, names: Sequence[str], path: Path) -> np.ndarray:
+    """Which of these unscaled samples can be answered. What is odd about the others is said too."""
+    mean, scale = np.array(encoder["mean"]), np.array(encoder["scale"])
+    usual = encoder.get("usual") or {
+        "level": [mean - FAR * scale, mean + FAR * scale],
+        "spread": [0 * scale, FAR * scale],
+        "blank": [x.ndim == 2] * len(mean),
+    }
+    channels = [repr(name) for name in encoder.get("channels", range(1, len(mean) + 1))]
+    (levels, spreads), (low, high), (least, most) = (
+        levels_and_spreads(x),
+        *map(np.array, (usual["level"], usual["spread"])),
+    )
+
+    dead = np.isnan(levels) & ~np.array(usual["blank"])
+    dead &= x.ndim > 2 or (len(x) > 1 and dead.all(0))  # a row may have a blank
+    if dead.any(1).all():
+        blank = listed(np.array(channels)[dead.any(0)])
+        raise InputError(f"{path}: channel {blank} is all blank, which it never was in training. Check the sensor.")
+    margin = np.maximum(high - low, scale)
+    stuck = (spreads <= 1e-6 * least) & (least > 0)
+    unlike = (levels < low - margin) | (levels > high + margin) | (spreads > FACTOR * np.maximum(most, 0.1 * scale))
+    problems = {
+        "is blank, so there is no answer for them. Check the sensor": dead,
+        "never changes, unlike in training. Check the sensor": stuck,
+        "is unlike the training data. Check its unit": (unlike | (spreads < least / FACTOR)) & ~stuck,
+    }
+    for problem, found in problems.items():
+        for channel in np.flatnonzero(found.any(0))[:8]:
+            where = f"{names[found[:, channel].argmax()]} ({found[:, channel].sum()} of {len(x)} in all)"
+            say(f"{where}: channel {channels[channel]} {problem}.")
+    return ~dead.any(1)
