@@ -33,6 +33,10 @@ class Builder:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
     @property
+    def built_in(self) -> bool:
+        return self.function.__module__.startswith("catalogue.")
+
+    @property
     def defaults(self) -> dict[str, Any]:
         return {
             option.name: option.default for option in list(inspect.signature(self.function).parameters.values())[1:]

@@ -19,6 +19,7 @@ def unsupported(run: Run, precision: str, request: Request) -> str | None:
             return "TFLite Micro runs only float32 and full-integer files."
     if "GCNLayer" in layers and precision in ("int8", "int16x8"):
         return "graph convolutions need UNSORTED_SEGMENT_SUM, which has no integer kernel."
-    if "LSTM" in layers and precision in ("float16", "int16x8"):
+    fused = any(layer["type"] == "LSTM" and not layer.get("masked") for layer in run.record["layers"])
+    if fused and precision in ("float16", "int16x8"):
         return "the converter has no 16-bit form of the fused LSTM that can be made stateless."
     return None

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from catalogue import registry
+from catalogue import lowering, registry
 from catalogue.backend import tf
 from catalogue.isolation import Report
 from catalogue.run import Run
@@ -125,8 +125,6 @@ def work(
     if not saved_model.exists():  # it outlives a crash
         registry.load_files(builders)
         model = stages.compress(opened, request, report) if request.compresses else opened.model()
-        from export import lowering  # late: it imports TensorFlow, which a refusal above need not wait for
-
         lowering.save(lowering.lower(model), saved_model)
     for precision in precisions:
         report(started=precision)

@@ -6,6 +6,7 @@ import inspect
 import math
 import platform
 import time
+import warnings
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 from catalogue.backend import keras, tf
 from catalogue.data.dataset import Dataset
 from catalogue.files import claimed
+from catalogue.lowering import is_masked
 from catalogue.messages import note
 from catalogue.registry import Builder
 from catalogue.run import Run
@@ -24,6 +26,7 @@ from catalogue.runtime.errors import WorkError
 from catalogue.runtime.records import checksum
 from catalogue.runtime.scores import accuracy, balanced_accuracy
 from catalogue.training import hardware as devices
+from catalogue.training import host, preflight
 from catalogue.training.fit import Diverged, Trainer
 from catalogue.training.recipes import Settings
 from catalogue.training.steps import Predictor
@@ -40,7 +43,7 @@ def request(builder: Builder, options: dict[str, Any], dataset: Dataset, setting
     """All that decides a run's weights. A user's builder and weights files count by their contents."""
     described = {"model": builder.name, "options": options, "data": dataset.fingerprint, **asdict(settings)}
     source = Path(inspect.getfile(builder.function))
-    if not builder.function.__module__.startswith("catalogue.") and source.is_file():
+    if not builder.built_in and source.is_file():
         described["builder_source"] = checksum(source)[:16]
     files = {
         name: checksum(Path(value)) for name, value in options.items() if type(value) is str and Path(value).is_file()
@@ -56,7 +59,9 @@ def train_run(builder: Builder, options: dict[str, Any], dataset: Dataset, setti
             note(f"{out} is finished already.")
             return run
         try:
-            run = _train(builder, options, dataset, settings, out, {"settings": wanted})
+            with host.preserved(), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", preflight.MISLEADING_WARNING)
+                run = _train(builder, options, dataset, settings, out, {"settings": wanted})
         except WorkError as error:
             if isinstance(error, Diverged) or not checkpoint.exists():  # a corrected command may have the folder
                 checkpoint.unlink(missing_ok=True)
@@ -77,11 +82,18 @@ def _train(
     dataset.check_devices(settings.devices)
     plan = settings.plan(builder.tuning(dataset.kind.name), len(dataset.splits["train"]), dataset.kind.full_batch)
     hardware = devices.set_up(settings)
-    start = time.perf_counter()
+    start, registered = time.perf_counter(), dict(keras.saving.get_custom_objects())
     keras.utils.set_random_seed(settings.seed)
     with hardware.strategy.scope(), devices.precision(hardware.precision):
         model = builder.build(dataset.task, **options)
-    build_seconds = time.perf_counter() - start
+    build_seconds, plain = time.perf_counter() - start, model
+    with host.preserved():  # the seeds of training must not depend on what is done here
+        if hardware.mixed or settings.devices > 1:  # the converter takes only a plain float32 model
+            with devices.precision("float32"):
+                plain = builder.build(dataset.task, **options)
+        if not builder.built_in:
+            note(f"Checking that {builder.name} can be exported.")
+            preflight.check(builder.name, plain, dataset, registered)
     note(
         f"Training {builder.name} on {hardware.name} in {hardware.precision}: recipe {plan.recipe}, "
         f"{plan.epochs} epoch{'s' * (plan.epochs > 1)}, batches of {plan.batch_size}, rate {plan.lr:.3g}."
@@ -95,12 +107,9 @@ def _train(
         cause = error.message.strip().splitlines()[-1].strip()
         raise WorkError(f"An op can't run here: {cause} If it lacks determinism, try --no-deterministic.") from error
 
-    if hardware.mixed or settings.devices > 1:  # the converter takes only a plain float32 model
-        weights = model.get_weights()
-        with devices.precision("float32"):
-            model = builder.build(dataset.task, **options)
-        model.set_weights(weights)
-        predict = Predictor(model, dataset)
+    if plain is not model:
+        plain.set_weights(model.get_weights())
+        model, predict = plain, Predictor(plain, dataset)
     parts = {
         "calibration": dataset.calibration(),
         "val": dataset.splits["val"],
@@ -142,4 +151,5 @@ def parameters(model: keras.Model) -> int:
 
 def _describe(layer: keras.Layer) -> dict[str, Any]:
     shape = list(keras.tree.flatten(layer.output)[0].shape[1:])
-    return {"name": layer.name, "type": type(layer).__name__, "shape": shape, "params": layer.count_params()}
+    described = {"name": layer.name, "type": type(layer).__name__, "shape": shape, "params": layer.count_params()}
+    return described | ({"masked": True} if is_masked(layer) else {})

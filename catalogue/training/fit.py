@@ -14,6 +14,7 @@ from catalogue.data.dataset import Dataset
 from catalogue.messages import note, progress
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.training import checkpoint
+from catalogue.training.batch_norm import Statistics
 from catalogue.training.checkpoint import Progress
 from catalogue.training.hardware import Hardware
 from catalogue.training.pipeline import training_batches
@@ -38,7 +39,7 @@ class Trainer:
         self.model, self.dataset, self.plan, self.hardware = model, dataset, plan, hardware
         self.stepper, self.predict = Stepper(model, dataset, plan, hardware), Predictor(model, dataset)
         self.sampler, self.state = Sampler(dataset, plan, seed), Progress()
-        self._variables = [*model.variables, *self.stepper.optimizer.variables]
+        self.statistics, self._variables = Statistics(model, dataset, plan), self.stepper.variables
         self._best: list[np.ndarray] = []
         self._upcoming: Iterable[Epoch] = ()
         self._pipeline = training_batches(dataset, plan, lambda: self._upcoming)
@@ -105,6 +106,8 @@ class Trainer:
             state.first_loss = float(figures[0, :, LOSS].sum() / plan.batch_size)
         means = self.sampler.record(epoch, figures) if plan.skip_below else figures.sum(1).mean(0) / plan.batch_size
         row = {"epoch": last, "loss": float(means[LOSS]), "accuracy": float(means[HIT]), "lr": rates[-1]}
+        # The weights are fitted to the statistics of the samples that were taken.
+        self.statistics.measure(epoch.order.ravel() if plan.skip_below else self.dataset.splits["train"])
         row |= {"steps": len(figures), **self._validate(last)}
         state.seconds = row["seconds"] = time.perf_counter() - self._began
         state.history.append(row)

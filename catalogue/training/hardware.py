@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import ctypes
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from catalogue.backend import keras, tf
+from catalogue.backend import keep_freed_memory, keras, tf
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import CORES
 from catalogue.runtime.quiet import native_log
 from catalogue.training.recipes import Settings
 
 TENSOR_CORES = (7, 0)  # the compute capability from which float16 is faster
-MALLOC_OPTIONS = {-1: 2**27, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -52,21 +49,15 @@ def precision(name: str) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each step's tensors back to the system, and fault them in again: a fifth of a dense step."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, size in MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, size)
-
-
 def set_up(settings: Settings) -> Hardware:
+    """Sets flags of the whole process, which `host.preserved` puts back."""
     if keras.backend.backend() != "tensorflow":
         raise InputError("Training needs Keras's TensorFlow backend. Unset KERAS_BACKEND.")
     from tensorflow.python.framework import config  # the public API can only turn determinism on
 
     (config.enable_op_determinism if settings.deterministic else config.disable_op_determinism)()
     config.enable_tensor_float_32_execution(False)  # float32 must mean what it means in the exported file
-    _keep_freed_memory()
+    keep_freed_memory()
     with native_log():
         gpus = tf.config.list_physical_devices("GPU")
         with suppress(RuntimeError):  # a notebook may have started TensorFlow already

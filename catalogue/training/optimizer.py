@@ -43,6 +43,7 @@ class AdamW:
     def __init__(self, weights: list[keras.Variable], plan: Plan, scaled: bool) -> None:
         self.plan, self.scaled = plan, scaled
         self.weights = [weight.value for weight in weights]
+        self.constraints = [weight.constraint for weight in weights]
         self.moments = [[tf.Variable(tf.zeros(weight.shape)) for _ in range(2)] for weight in weights]
         self.steps = tf.Variable(0.0, dtype=tf.float64)
         self.loss_scale = tf.Variable(FIRST_LOSS_SCALE if scaled else 1.0)
@@ -52,7 +53,9 @@ class AdamW:
         return [self.steps, self.loss_scale, *tf.nest.flatten(self.moments)]
 
     def apply(self, gradients: list[Any], rate: Any) -> None:
-        """One update from the summed gradients of all devices."""
+        """One update from the summed gradients of all devices. A weight whose gradient is None stays as it is."""
+        reached = [index for index, gradient in enumerate(gradients) if gradient is not None]
+        gradients = [gradients[index] for index in reached]
         betas: Any = tf.constant(self.plan.betas)
         taken: Any = tf.constant(1.0, tf.float64)
         if self.scaled:
@@ -93,8 +96,10 @@ class AdamW:
                 grad=gradient,
             )
 
-        for weight, moments, gradient in zip(self.weights, self.moments, gradients, strict=True):
-            copies = map(tf.distribute.get_strategy().experimental_local_results, (weight, *moments))
-            for copy in zip(*copies, strict=True):
-                with tf.device(copy[0].device):
-                    update(copy[0], copy[1], copy[2], gradient)
+        local = tf.distribute.get_strategy().experimental_local_results
+        for index, gradient in zip(reached, gradients, strict=True):
+            for weight, first, second in zip(*map(local, (self.weights[index], *self.moments[index])), strict=True):
+                with tf.device(weight.device):
+                    update(weight, first, second, gradient)
+                    if (constraint := self.constraints[index]) is not None:
+                        weight.assign(constraint(weight.read_value()), read_value=False)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from catalogue.backend import keras, tf
 from catalogue.data.dataset import Dataset
 from catalogue.training.hardware import Hardware
+from catalogue.training.kernels import fused_kernels
 from catalogue.training.optimizer import AdamW
 from catalogue.training.pipeline import as_tensors, spec_of
 from catalogue.training.recipes import Plan
@@ -29,13 +32,15 @@ class Stepper:
     """Trains a model on batches."""
 
     def __init__(self, model: keras.Model, dataset: Dataset, plan: Plan, hardware: Hardware) -> None:
-        from catalogue.training.kernels import with_fused_kernels
+        from keras.src.random.seed_generator import global_seed_generator
 
+        self.model, self.fused = model, not (hardware.gpu or hardware.mixed)
         self.strategy, self.smoothing = hardware.strategy, plan.label_smoothing
         self.class_weights = dataset.class_weights
         with self.strategy.scope():
             self.optimizer = AdamW(model.trainable_weights, plan, hardware.mixed)
-            self.model = model if hardware.gpu or hardware.mixed else with_fused_kernels(model)
+            seeds = global_seed_generator().state  # for layers that draw random numbers without a generator
+        self.variables = [*model.variables, *self.optimizer.variables, seeds]  # all that a step changes
         self._one = tf.function(self._step, autograph=False)
         self._many = tf.function(self._loop, autograph=False, reduce_retracing=True)
 
@@ -56,9 +61,10 @@ class Stepper:
         return tf.while_loop(lambda step, _: step < count, body, start, parallel_iterations=1)[1].stack()
 
     def _step(self, batches: Any, rate: Any) -> Any:
-        gradients, figures = self.strategy.run(self._gradients, next(batches))
+        with fused_kernels(self.model) if self.fused else nullcontext():
+            gradients, figures = self.strategy.run(self._gradients, next(batches))
         if self.strategy.num_replicas_in_sync > 1:
-            gradients = [self.strategy.reduce("MEAN", gradient, None) for gradient in gradients]
+            gradients = [None if one is None else self.strategy.reduce("MEAN", one, None) for one in gradients]
             figures = tf.concat(self.strategy.experimental_local_results(figures), 0)
         self.optimizer.apply(gradients, rate)
         return figures
@@ -72,29 +78,43 @@ class Stepper:
             targets = truth * (1 - self.smoothing) + self.smoothing / classes
             losses = -weights * tf.reduce_sum(targets * logs, 1)
             loss = tf.reduce_sum(losses) / tf.reduce_sum(truth)
-            total = sum((tf.cast(penalty, tf.float32) for penalty in self.model.losses), loss)
+            total = sum((tf.reduce_sum(tf.cast(penalty, tf.float32)) for penalty in self.model.losses), loss)
             total = total * self.optimizer.loss_scale if self.optimizer.scaled else total
-        gradients = tape.gradient(total, self.optimizer.weights, unconnected_gradients="zero")
+        gradients = tape.gradient(total, self.optimizer.weights)
+        gradients = [None if gradient is None else tf.convert_to_tensor(gradient) for gradient in gradients]
         hits = tf.cast(tf.argmax(logs, 1, tf.int32) == labels, tf.float32)
-        shortfalls = weights * tf.reduce_sum(truth * (targets - tf.exp(logs)), 1)
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack([losses, hits, shortfalls], 1)
+        shortfalls = tf.reduce_sum(truth * (targets - tf.exp(logs)), 1)  # unweighted: the loss boosts rare classes
+        return gradients, tf.stack([losses, hits, shortfalls], 1)
+
+
+def batch_spec(dataset: Dataset) -> Any:
+    return spec_of(dataset.kind.batch(dataset.samples, dataset.splits["train"][:2])[0])
+
+
+def inference_size(model: keras.Model, dataset: Dataset) -> int:
+    """The samples in a batch that needs no gradients."""
+    called = [layer for layer in model._flatten_layers() if layer._inbound_nodes]  # in nested models too
+    shapes = [output.shape[1:] for layer in called for output in keras.tree.flatten(layer.output)]
+    widest = max(math.prod(size or 1 for size in shape) for shape in [dataset.samples.shape, *shapes])
+    return int(np.clip(INFERENCE_VALUES // widest, 16, 1024))
+
+
+def inference_batches(dataset: Dataset, indices: np.ndarray, size: int) -> Iterator[Any]:
+    size = len(indices) if dataset.kind.full_batch else size
+    for start in range(0, len(indices), size):
+        yield dataset.kind.batch(dataset.samples, indices[start : start + size])[0]
 
 
 class Predictor:
     """Gives a model's probabilities for samples of a data set."""
 
     def __init__(self, model: keras.Model, dataset: Dataset) -> None:
-        shapes = [output.shape[1:] for layer in model.layers for output in keras.tree.flatten(layer.output)]
-        widest = max(math.prod(size or 1 for size in shape) for shape in [dataset.samples.shape, *shapes])
-        self.dataset, self._batch_size = dataset, int(np.clip(INFERENCE_VALUES // widest, 16, 1024))
-        example = dataset.kind.batch(dataset.samples, dataset.splits["train"][:2])[0]
+        self.dataset, self._batch_size = dataset, inference_size(model, dataset)
         self._call = tf.function(
-            lambda inputs: model(as_tensors(inputs), training=False), [spec_of(example)], autograph=False
+            lambda inputs: model(as_tensors(inputs), training=False), [batch_spec(dataset)], autograph=False
         )
 
     def __call__(self, indices: np.ndarray) -> np.ndarray:
-        kind, samples = self.dataset.kind, self.dataset.samples
-        size = len(indices) if kind.full_batch else self._batch_size
-        parts = (indices[start : start + size] for start in range(0, len(indices), size))
-        outputs = np.concatenate([self._call(kind.batch(samples, part)[0]).numpy() for part in parts])
-        return outputs[indices] if kind.full_batch else outputs
+        batches = inference_batches(self.dataset, indices, self._batch_size)
+        outputs = np.concatenate([self._call(inputs).numpy() for inputs in batches])
+        return outputs[indices] if self.dataset.kind.full_batch else outputs

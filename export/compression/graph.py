@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import keras
 import numpy as np
+
+from catalogue.backend import keras
 
 layers = keras.layers
 LINEAR = (layers.Dense, layers.Conv1D, layers.Conv2D, layers.DepthwiseConv2D)
@@ -21,11 +22,7 @@ def functional(model: keras.Model) -> keras.Model:
 def rewrite(model: keras.Model, changes: Mapping[Any, Callable[..., Any]], first: Any = None) -> keras.Model:
     """The same graph with some layers replaced, and optionally one more after the input. The rest are shared."""
     x = keras.Input(model.inputs[0].shape[1:], name="x")
-
-    def operation(layer: Any) -> Any:
-        return (lambda *inputs, **_: changes[layer](*inputs)) if layer in changes else layer
-
-    return keras.Model(x, model._run_through_graph(first(x) if first else x, operation))
+    return keras.Model(x, model._run_through_graph(first(x) if first else x, lambda layer: changes.get(layer, layer)))
 
 
 def watch(model: keras.Model, x: np.ndarray, see: Callable[[Any, Any], None]) -> None:
@@ -56,8 +53,14 @@ def successors(model: keras.Model) -> dict[Any, Any]:
     }
 
 
+def is_constrained(layer: Any) -> bool:
+    """Folding, pruning or clustering could break a constraint, so such a layer stays as it is, and learns under it."""
+    return any(weight.constraint is not None for weight in layer.weights)
+
+
 def is_linear(layer: Any) -> bool:
-    return type(layer) in LINEAR and getattr(layer, "data_format", "channels_last") == "channels_last"
+    channels_last = getattr(layer, "data_format", "channels_last") == "channels_last"
+    return type(layer) in LINEAR and channels_last and not is_constrained(layer)
 
 
 def relu_name(layer: Any) -> str | None:
@@ -79,7 +82,8 @@ def fuse(model: keras.Model) -> keras.Model:
         shape = layer.output.shape
         bias = rest[0] if rest else np.zeros(shape[-1], np.float32)
         following: Any = after.get(layer)
-        if type(following) is layers.BatchNormalization and following.axis in (-1, len(shape) - 1):
+        folds = type(following) is layers.BatchNormalization and not is_constrained(following)
+        if folds and following.axis in (-1, len(shape) - 1):
             kernel, bias = _fold(kernel, bias, following)
             changes[following], following = _same, after.get(following)
         while type(following) is layers.MaxPooling2D:  # it gives the same before ReLU as after
@@ -100,5 +104,5 @@ def _fold(kernel: np.ndarray, bias: np.ndarray, norm: Any) -> tuple[np.ndarray, 
     return (kernel.reshape(-1, len(gain)) * gain).reshape(kernel.shape), bias  # a depthwise kernel's too
 
 
-def _same(x: Any) -> Any:
+def _same(x: Any, **_: Any) -> Any:
     return x

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_model_optimization as tfmot
 
+from catalogue.training.batch_norm import Statistics
 from export.compression import graph
 from export.compression.tuning import Tuner
 from export.compression.twin import Guest, holding, twin_of
@@ -77,7 +78,7 @@ def _range_layer(extremes: list[tuple[float, float]]) -> keras.Layer:
     """
     low, high = np.mean(extremes, 0).tolist()
     quantizer = library.quantizers.FixedQuantizer(8, min(low, 0), max(high, 1e-6), narrow_range=False)
-    return layers.Lambda(lambda x: quantizer(x, False, None), lambda shape: shape)
+    return layers.Lambda(lambda x: quantizer(x, False, None), lambda shape: shape, mask=lambda _, mask: mask)
 
 
 def train(
@@ -85,7 +86,7 @@ def train(
 ) -> keras.Model:
     """Fine-tune a fused model. The result has the int8 ranges in its graph; the converter rounds its kernels."""
     twins = {layer: twin_of(layer) for layer in filter(graph.is_linear, model.layers)}
-    tuner.check_parity(graph.rewrite(model, {layer: Guest(twin) for layer, twin in twins.items()}), model)
+    tuner.check_parity(graph.rewrite(model, {layer: Guest(layer, twin) for layer, twin in twins.items()}), model)
     for layer in {*pruned, *clustered} - twins.keys():
         layer.trainable = False  # nothing else would hold an LSTM's zeros and clusters
     variables = {layer: twin.weights for layer, twin in twins.items()}
@@ -95,13 +96,15 @@ def train(
         roundings[layer] = KernelRounding(layer.get_weights()[0], scales, layer in pruned, layer in clustered)
         attribute = "depthwise_kernel" if type(layer) is layers.DepthwiseConv2D else "kernel"
         wrapper = library.QuantizeWrapperV2(twin.layers[-1], KernelOnly(roundings[layer], attribute))
-        guests[layer] = Guest(holding(wrapper, layer.input.shape))
+        guests[layer] = Guest(layer, holding(wrapper, layer.input.shape))
     ranges = _ranges(model, tuner)
     learning = _with_ranges(model, guests, ranges)
-    tuner.fit("Quantization-aware training", learning, gentle_plan(model, tuner, 0.006))
+    tuner.fit("Quantization-aware training", learning, plan := gentle_plan(model, tuner, 0.006))
     for layer, (kernel, *bias) in variables.items():
         layer.set_weights([np.array(roundings[layer].constrain(kernel)), *map(np.array, bias)])
-    return _with_ranges(model, {}, ranges)
+    rounded = _with_ranges(model, {}, ranges)
+    Statistics(rounded, tuner.dataset, plan).measure(tuner.dataset.splits["train"])
+    return rounded
 
 
 def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, keras.Layer]:
@@ -128,6 +131,6 @@ def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, keras.Layer]:
 
 def _with_ranges(model: keras.Model, guests: dict[Any, Any], ranges: dict[Any, Any]) -> keras.Model:
     def rounded(layer: Any) -> Any:
-        return lambda x: ranges[layer](guests.get(layer, layer)(x))
+        return lambda *inputs, **options: ranges[layer](guests.get(layer, layer)(*inputs, **options))
 
     return graph.rewrite(model, guests | {layer: rounded(layer) for layer in ranges if layer}, ranges.get(None))

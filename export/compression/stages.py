@@ -27,9 +27,12 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
     from export.compression import graph, quantization, weights  # after the data has proved usable: these are slow
     from export.compression.twin import has_twin
 
+    def title(layer: Any) -> str:
+        return f"{layer.name} ({type(layer).__name__}{' with a constraint' * graph.is_constrained(layer)})"
+
     def name_the_rest(flags: str, handled: Callable[[Any], bool], outcome: str) -> None:
         rest = [one for one in model.layers if not handled(one) and _computes(one)]
-        if names := [f"{one.name} ({type(one).__name__})" for one in rest]:
+        if names := [title(one) for one in rest]:
             report(note=f"{flags} can't handle {listed(names, 20)}: {outcome}.")
 
     def per_channel(layer: Any) -> bool:
@@ -38,7 +41,10 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
     keras.utils.set_random_seed(run.record["settings"]["seed"])
     model = graph.functional(run.model())
     if not any(map(has_twin, model.layers)):
-        raise InputError(f"{run.folder} has no dense, convolutional or LSTM layer to compress, outside nested models.")
+        raise InputError(
+            f"{run.folder} has no dense, convolutional or LSTM layer to compress, "
+            "other than those with constraints or in nested models."
+        )
     if request.prune or request.weight_clusters:
         name_the_rest("Pruning and clustering", lambda one: has_twin(one) or not _has_kernel(one), "left whole")
     if request.prune:  # before batch norm is folded away: it helps the remaining weights to recover

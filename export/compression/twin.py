@@ -8,20 +8,21 @@ from __future__ import annotations
 from typing import Any
 
 import keras
+import tensorflow as tf
 import tf_keras
 
-from export.compression.graph import is_linear
-from export.lowering import FusedLSTM
+from catalogue.lowering import is_plain_lstm
+from export.compression.graph import is_constrained, is_linear
 
 # The options that mean the same in both versions. Activations are passed as functions.
 OPTIONS = (
     *("name", "units", "filters", "kernel_size", "strides", "padding", "dilation_rate", "groups"),
-    *("depth_multiplier", "use_bias", "return_sequences", "dropout", "recurrent_dropout"),
+    *("depth_multiplier", "use_bias", "return_sequences", "dropout", "recurrent_dropout", "zero_output_for_mask"),
 )
 
 
 def has_twin(layer: Any) -> bool:
-    return is_linear(layer) or FusedLSTM.fits(layer)
+    return is_linear(layer) or (is_plain_lstm(layer) and not is_constrained(layer))
 
 
 def twin_of(layer: Any) -> tf_keras.Sequential:
@@ -39,16 +40,20 @@ def holding(layer: tf_keras.layers.Layer, shape: tuple[int | None, ...]) -> tf_k
 
 
 class Guest(keras.Layer):
-    """Lets a Keras 2 model run and learn inside a Keras 3 one."""
+    """Lets a Keras 2 model run and learn inside a Keras 3 one, in place of `layer`."""
 
-    def __init__(self, twin: tf_keras.Sequential) -> None:
+    def __init__(self, layer: keras.Layer, twin: tf_keras.Sequential) -> None:
         super().__init__()
         self.run, self.shape = twin.layers[-1].__call__, twin.output_shape
         self.shared = [keras.Variable(weight, name="twin") for weight in twin.trainable_weights]
+        self.recurrent = isinstance(layer, keras.layers.RNN)
+        self.supports_masking, self.compute_mask = layer.supports_masking, layer.compute_mask
         self.built = True
 
-    def call(self, x: Any, training: bool = False) -> Any:
-        return self.run(x, training=bool(training))
+    def call(self, x: Any, training: bool = False, mask: Any = None) -> Any:
+        options = {"mask": mask} if self.recurrent and mask is not None else {}
+        # Both versions keep a mask on the tensor itself. Copies have none, so Keras 3 alone passes masks on.
+        return tf.identity(self.run(tf.identity(x), training=bool(training), **options))
 
     def compute_output_shape(self, _: Any) -> tuple[int | None, ...]:
         return self.shape

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow_model_optimization as tfmot
 
+from catalogue.training.batch_norm import Statistics
 from catalogue.training.recipes import Plan
 from export.compression import graph
 from export.compression.sparse import BLOCK
@@ -77,8 +78,9 @@ def cluster(model: keras.Model, count: int, keep_zeros: bool, tuner: Tuner) -> N
 
 def _tune(title: str, model: keras.Model, wrap: Any, strip: Any, plan: Plan, tuner: Tuner) -> None:
     twins = {layer: twin_of(layer) for layer in bulky(model)}
-    tuner.check_parity(graph.rewrite(model, {layer: Guest(twin) for layer, twin in twins.items()}), model)
+    tuner.check_parity(graph.rewrite(model, {layer: Guest(layer, twin) for layer, twin in twins.items()}), model)
     twins = {layer: wrap(layer, twin) for layer, twin in twins.items()}
-    tuner.fit(title, graph.rewrite(model, {layer: Guest(twin) for layer, twin in twins.items()}), plan)
+    tuner.fit(title, graph.rewrite(model, {layer: Guest(layer, twin) for layer, twin in twins.items()}), plan)
     for layer, twin in twins.items():
         layer.set_weights(strip(twin).get_weights())
+    Statistics(model, tuner.dataset, plan).measure(tuner.dataset.splits["train"])

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import catalogue
-from catalogue import Task
+from catalogue import Task, lowering
 from catalogue.data.loading import load
 from catalogue.data.readers.arrays import from_arrays
 from catalogue.run import Run
 from catalogue.runtime.model import Model
 from catalogue.train import train
 from catalogue.training.steps import Predictor
-from export import checks, lowering, worker
+from export import checks, worker
 from export.request import Request
 from export.support import unsupported
 from tests.support import write_tu

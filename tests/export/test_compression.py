@@ -9,7 +9,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 
-from catalogue import registry
+from catalogue import lowering, registry
 from catalogue.backend import keras
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import from_arrays
@@ -18,7 +18,7 @@ from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model
 from catalogue.task import Task
 from catalogue.train import train
-from export import export, flatbuffer, lowering, worker
+from export import export, flatbuffer, worker
 from export.anatomy import describe, op_name, parse
 from export.compression import graph, stages
 from export.compression.tuning import reopen

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from catalogue import lowering
 from catalogue.backend import keras
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model, dequantize, quantize
 from catalogue.runtime.samples import Rows
 from catalogue.train import train
-from export import anatomy, checks, conversion, export, lowering, worker
+from export import anatomy, checks, conversion, export, worker
 from export.request import Request
 from tests.support import command, json_command
 

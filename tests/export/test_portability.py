@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from catalogue import registry
+from catalogue import lowering, registry
 from catalogue.backend import keras
 from catalogue.runtime.model import predict
 from catalogue.task import Task
 from catalogue.train import train
-from export import export, lowering, worker
+from export import export, worker
 from export.anatomy import describe, op_name, parse, per_channel_ops
 from export.request import PRECISIONS, Request
 from tests import support

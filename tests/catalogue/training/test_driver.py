@@ -16,7 +16,7 @@ from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.train import train
 from catalogue.training.diagnosis import diagnose
-from catalogue.training.kernels import with_fused_kernels
+from catalogue.training.kernels import fused_kernels
 from catalogue.training.optimizer import DECAY_EVERY, LARGE_KERNEL, AdamW, orthogonalised
 from catalogue.training.recipes import Plan, Settings
 from tests.support import PROJECT, command, json_command, start, wait_for
@@ -158,7 +158,8 @@ def test_fused_kernels_agree_with_keras():
     x, before = np.random.default_rng(0).uniform(0, 255, (4, 8, 8, 1)), model.get_weights()
     expected, moved = model(x, training=True), model.get_weights()
     model.set_weights(before)
-    np.testing.assert_allclose(with_fused_kernels(model)(x, training=True), expected, atol=1e-4)
+    with fused_kernels(model):
+        np.testing.assert_allclose(model(x, training=True), expected, atol=1e-4)
     for ours, theirs in zip(model.get_weights(), moved, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
