@@ -1,12 +1,11 @@
-"""Running a function in a child process, so that a crash costs only that work.
+"""Running a function in a worker process, so that a crash costs only that work.
 
-A child ends with its parent, however that ends. After `warm_up`, children are forks that need not import
-TensorFlow again, which takes longer than a small model's training.
+Workers are spawned, since TensorFlow does not survive a fork. A `Pool` keeps them from job to job: importing
+TensorFlow takes longer than a small model's training. A worker ends with its parent, however that ends.
 """
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import json
 import os
@@ -15,137 +14,209 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
+from catalogue import reuse
 from catalogue.backend import collect_less_garbage
 from catalogue.runtime.errors import InputError, WorkError, explained
 
 Report = Callable[..., None]  # sends its keyword arguments to the parent
-Child = tuple[IO[bytes], Callable[[], int]]  # its reports, and a function that waits for its exit status
+Event = dict[str, Any]
 PROJECT = Path(__file__).parents[1]
-PR_SET_PDEATHSIG = 1  # Linux's option for a signal when the parent dies
-
-_warm = False
-_forking = threading.Lock()  # or a sibling would inherit a pipe's end, and hold it open
+WATCH_SECONDS = 0.05  # between a worker's looks at its parent
 
 
 class Crashed(WorkError):
-    """The child died; the message is the cause, in a few words."""
+    """The worker died; the message is the cause, in a few words."""
 
 
 class Stopped(WorkError):
-    """The child was ended from outside, which says nothing about its work."""
+    """The worker was ended from outside, which says nothing about its work."""
 
 
-def warm_up() -> None:
-    """Import TensorFlow. From now on this process, itself a child, must leave all use of it to children."""
-    global _warm
-    if sys.platform == "linux":  # elsewhere, system libraries don't survive a fork
-        importlib.import_module("keras")
-        _warm = True
+class Pool:
+    """Workers that are started when needed, and kept until they fail or the pool closes. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
+        self._lock, self._closed = threading.Lock(), False
+
+    def call(self, function: str, job: Mapping[str, Any], **variables: str) -> Iterator[Event]:
+        """Call "module:function" with `report` and the job's items, as JSON gives them. Yields what it reports.
+
+        What it raises of `WorkError` and the machine's failures is raised here. `variables` are added to its
+        environment.
+        """
+        done = False
+        while not done:
+            worker = self._take(variables)
+            try:
+                done = yield from worker.call(function, job)
+            finally:
+                with self._lock:
+                    self._busy.remove(worker)
+                    if done and not self._closed:
+                        self._idle.append(worker)
+                    else:
+                        worker.close()
+
+    def _take(self, variables: dict[str, str]) -> _Worker:
+        with self._lock:
+            if self._closed:
+                raise Stopped("The work was stopped.")
+            if worker := next((one for one in self._idle if one.variables == variables), None):
+                self._idle.remove(worker)
+            self._busy.add(worker := worker or _Worker(variables))
+            return worker
+
+    def release(self) -> None:
+        """End the workers that have no job."""
+        with self._lock:
+            while self._idle:
+                self._idle.pop().close()
+
+    def close(self) -> None:
+        """End all workers. Calls that are under way raise `Stopped`."""
+        with self._lock:
+            self._closed = True
+            for worker in self._busy:
+                worker.process.kill()
+        self.release()
 
 
-def isolated(function: str, job: Mapping[str, Any], **variables: str) -> Iterator[dict[str, Any]]:
-    """Call "module:function" with `report` and the job's items, as JSON gives them. Yields what it reports.
+_own_pool: Pool | None = None  # in a worker, which keeps its own workers for its next job
+_inline = ContextVar("inline", default=False)
 
-    What it raises of `WorkError` and the machine's failures is raised here. `variables` are added to its environment.
-    """
-    with ExitStack() as stack:
-        # A child exits without tidying up, so it gets a temporary folder that goes with it.
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        log = stack.enter_context(tempfile.TemporaryFile())
-        order = json.dumps({"function": function, "job": job, "variables": variables, "scratch": scratch}, default=str)
-        reports, wait = stack.enter_context((_forked if _warm else _spawned)(order, log))
-        for event in map(json.loads, reports):
-            if "error" in event:
-                raise (InputError if event["status"] == InputError.status else WorkError)(event["error"])
-            yield event
-        if -(status := wait()) in (getattr(signal, "SIGKILL", None), signal.SIGTERM):
-            raise Stopped(f"The work was stopped from outside ({signal.strsignal(-status)}), as when memory runs out.")
-        if status:
-            log.seek(0)
-            last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise Crashed(signal.strsignal(-status) if status < 0 else last_line[:300] or f"status {status}")
+
+def isolated(function: str, job: Mapping[str, Any], **variables: str) -> Iterator[Event]:
+    """`Pool.call`, for a single job."""
+    if _inline.get():
+        events: list[Event] = []
+        _imported(function)(lambda **event: events.append(event), **json.loads(json.dumps(job, default=str)))
+        yield from events
+        return
+    with closing(Pool()) as pool:
+        yield from (_own_pool or pool).call(function, job, **variables)
 
 
 @contextmanager
-def _spawned(order: str, log: IO[bytes]) -> Iterator[Child]:
-    # With -P, the child finds this very code, and not some export.py in the user's current folder.
-    installed = PROJECT.name in ("site-packages", "dist-packages")
-    path = os.pathsep.join(filter(None, ["" if installed else str(PROJECT), os.environ.get("PYTHONPATH")]))
-    environment = {**os.environ, **({"PYTHONPATH": path} if path else {})}
-    command = [sys.executable, "-P", "-c", f"import {__name__} as own; own._main()"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment) as child:
-        assert child.stdin and child.stdout
-        try:
-            child.stdin.write(f"{order}\n".encode())
-            child.stdin.flush()
-            yield child.stdout, child.wait
-        finally:
-            child.kill()
-
-
-@contextmanager
-def _forked(order: str, log: IO[bytes]) -> Iterator[Child]:
-    with _forking:
-        (reading, writing), parent = os.pipe(), os.getpid()
-        if not (child := os.fork()):
-            _forking.release()
-            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-            if os.getppid() != parent:
-                os._exit(1)
-            os.dup2(log.fileno(), 2)
-            _serve(order, writing)
-        os.close(writing)
-    statuses: list[int] = []
-
-    def wait() -> int:
-        statuses.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-        return statuses[0]
-
+def inline() -> Iterator[None]:
+    """Inside, `isolated` runs its function in this very process, and sets no variables. A crash ends the process."""
+    token = _inline.set(True)
     try:
-        with os.fdopen(reading, "rb") as reports:
-            yield reports, wait
+        yield
     finally:
-        if not statuses:
-            os.kill(child, signal.SIGKILL)
-            wait()
+        _inline.reset(token)
 
 
-def _main() -> NoReturn:
-    collect_less_garbage()
-    _serve(sys.stdin.readline(), os.dup(1))
+def _imported(function: str) -> Callable[..., None]:
+    module, _, name = function.partition(":")
+    return getattr(importlib.import_module(module), name)
 
 
-def _serve(order: str, channel: int) -> NoReturn:
-    def exit_with_parent() -> None:
-        os.read(0, 1)  # nothing more is sent, so this returns when the first parent's end of the pipe closes
-        os._exit(1)
+class _Worker:
+    """The parent's end. Orders and replies are lines of JSON."""
 
-    status = 1
+    def __init__(self, variables: dict[str, str]) -> None:
+        # With -P, the worker finds this very code, and not some export.py in the user's current folder.
+        installed = PROJECT.name in ("site-packages", "dist-packages")
+        path = os.pathsep.join(filter(None, ["" if installed else str(PROJECT), os.environ.get("PYTHONPATH")]))
+        environment = {**os.environ, **({"PYTHONPATH": path} if path else {}), **variables}
+        self.variables, self._used = variables, False
+        with ExitStack() as stack:
+            # A worker exits without tidying up, so it gets a temporary folder that goes with it.
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            start = f"import {__name__} as own; own._main({os.getpid()}, {scratch!a})"
+            command, pipe = [sys.executable, "-P", "-c", start], subprocess.PIPE
+            self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, env=environment)
+            self._files = stack.pop_all()
+
+    def call(self, function: str, job: Mapping[str, Any]) -> Generator[Event, None, bool]:
+        """Returns whether it did the job. One that has worked before may decline, or have died while it waited."""
+        assert self.process.stdin and self.process.stdout
+        began, self._used = not self._used, True
+        with suppress(OSError):  # its exit status will tell more
+            self.process.stdin.write(json.dumps([function, job], default=str).encode() + b"\n")
+            self.process.stdin.flush()
+        for line in self.process.stdout:
+            match json.loads(line) if line.endswith(b"\n") else None:
+                case ["began"]:
+                    began = True
+                case ["report", event]:
+                    yield event
+                case ["error", message, status]:
+                    raise (InputError if status == InputError.status else WorkError)(message)
+                case ["done"]:
+                    return True
+        if began:
+            raise self._cause_of_death()
+        return False
+
+    def _cause_of_death(self) -> WorkError:
+        if -(status := self.process.wait()) in (getattr(signal, "SIGKILL", None), signal.SIGTERM):
+            return Stopped(f"The work was stopped from outside ({signal.strsignal(-status)}), as when memory runs out.")
+        self._log.seek(0)
+        last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return Crashed(signal.strsignal(-status) if status < 0 else last_line[:300] or f"status {status}")
+
+    def close(self) -> None:
+        with self._files, suppress(OSError), self.process:
+            self.process.kill()
+
+
+def _main(parent: int, scratch: str) -> NoReturn:
+    global _own_pool
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-        os.dup2(2, 1)  # libraries print
-        threading.Thread(target=exit_with_parent, daemon=True).start()
-        reports, given = os.fdopen(channel, "w"), json.loads(order)
-        os.environ.update(given["variables"])
-        tempfile.tempdir = given["scratch"]
-
-        def report(**event: Any) -> None:
-            print(json.dumps(event), file=reports, flush=True)
-
-        module, _, name = given["function"].partition(":")
-        try:
-            getattr(importlib.import_module(module), name)(report, **given["job"])
-        except (WorkError, OSError, MemoryError) as error:
-            report(error=str(explained(error)), status=explained(error).status)
-        status = 0
+        threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
+        collect_less_garbage()
+        tempfile.tempdir, _own_pool = scratch, Pool()
+        _serve()
     except BaseException:
         with suppress(OSError):
             traceback.print_exc()
     finally:
-        os._exit(status)  # a fork must not return, and TensorFlow takes a second to shut down
+        os._exit(1)  # TensorFlow takes a second to shut down
+
+
+def _exit_with(parent: int) -> NoReturn:
+    """Never by waiting for the end of standard input: on Windows, a read that is pending there hangs imports."""
+    try:
+        if sys.platform == "win32":
+            import _winapi
+
+            _winapi.WaitForSingleObject(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE)
+        else:
+            while os.getppid() == parent:
+                time.sleep(WATCH_SECONDS)
+    finally:
+        os._exit(1)
+
+
+def _serve() -> None:
+    # The pipes move out of the way of libraries, which print, and may read.
+    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def reply(*message: Any) -> None:
+        print(json.dumps(message), file=replies, flush=True)
+
+    for number, (function, job) in enumerate(map(json.loads, orders)):
+        if number and not reuse.reset():
+            return
+        reply("began")
+        try:
+            _imported(function)(lambda **event: reply("report", event), **job)
+        except (WorkError, OSError, MemoryError) as error:
+            reply("error", str(explained(error)), explained(error).status)
+        else:
+            reply("done")

@@ -3,45 +3,44 @@
 from __future__ import annotations
 
 import io
-import os
 import shutil
 import tempfile
 import warnings
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from benchmarks.compare.trial import Outcomes, Trial, run_trials
+from benchmarks.compare.trial import Outcomes, Trial, attempt, run_trials
+from catalogue.cuda import has_gpu
 from catalogue.files import atomic
+from catalogue.isolation import Pool
 from catalogue.messages import note
-from catalogue.runtime.board import system_text
+from catalogue.runtime import limits
 from catalogue.runtime.errors import InputError, WorkError
-from catalogue.runtime.model import CORES
 
 TRIAL_MEMORY = 3 * 2**30
 CONNECT_SECONDS = 10
 
 
-def _memory() -> int:
-    """This machine's, or its container's limit."""
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else TRIAL_MEMORY
-    limit = system_text("sys/fs/cgroup/memory.max")
-    return min(physical, int(limit)) if limit.isdigit() else physical
+_remote_workers = Pool()  # on a Dask worker, which keeps them until the comparison ends
 
 
 class Executor:
     """Runs trials here, several at a time. Each fold is the folder `data / fingerprint`."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        one_gpu_for_all = Path("/dev/nvidia0").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-        self.jobs = jobs or (1 if one_gpu_for_all else max(1, min(CORES, _memory() // TRIAL_MEMORY)))
+        room = (limits.memory() or TRIAL_MEMORY) // TRIAL_MEMORY
+        self.jobs = jobs or (1 if has_gpu() else max(1, min(limits.cores(), room)))
+        self.workers = Pool()
 
     def run(self, trials: Sequence[Trial], data: Path, out: Path) -> Outcomes:
-        return run_trials(trials, data, out, self.jobs)
+        return run_trials(trials, data, out, self.jobs, self.workers)
 
     def close(self) -> None:
         """Let go of whatever runs the trials."""
+        self.workers.close()
 
 
 class Cluster(Executor):
@@ -80,6 +79,8 @@ class Cluster(Executor):
             yield trial, failure
 
     def close(self) -> None:
+        with suppress(Exception):  # such as a lost scheduler
+            self.client.run(_release_workers, on_error="ignore", callback_timeout=CONNECT_SECONDS)
         self.client.close()
 
 
@@ -87,8 +88,12 @@ def remote_trial(trial: Trial, fold: bytes) -> tuple[str | None, bytes | None]:
     """On a worker: the reason for a failure, or else the packed run folder."""
     with tempfile.TemporaryDirectory() as scratch:
         _unpack(fold, Path(scratch, trial.data))
-        ((_, failure),) = run_trials([trial], Path(scratch), Path(scratch), jobs=1)
+        failure = attempt(trial, Path(scratch), Path(scratch), _remote_workers)
         return failure, None if failure else _pack(Path(scratch, trial.name))
+
+
+def _release_workers() -> None:
+    _remote_workers.release()
 
 
 def _pack(folder: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""Trials: each trains a candidate with one seed on one fold, and exports it, in processes of its own."""
+"""Trials: each trains a candidate with one seed on one fold, and exports it, in a worker process."""
 
 from __future__ import annotations
 
@@ -8,13 +8,17 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from catalogue.backend import tf
 from catalogue.data import storage
+from catalogue.data.dataset import Dataset
 from catalogue.files import set_aside
-from catalogue.isolation import Crashed, Report, isolated, warm_up
+from catalogue.isolation import Crashed, Pool, Report, inline
+from catalogue.reuse import warm_up
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError, explained
 from catalogue.runtime.records import TooNew
@@ -67,51 +71,56 @@ class Trial:
 Outcomes = Iterator[tuple[Trial, str | None]]  # each trial as it ends, with the reason if it failed
 
 
-def run_trials(trials: Sequence[Trial], data: Path, out: Path, jobs: int) -> Outcomes:
+def run_trials(trials: Sequence[Trial], data: Path, out: Path, jobs: int, workers: Pool) -> Outcomes:
     """Make each trial's run folder and bundle under `out`, `jobs` at a time. Its fold is `data / trial.data`."""
-    job = {"trials": [asdict(trial) for trial in trials], "data": data, "out": out, "jobs": jobs}
-    for event in isolated(f"{__name__}:_run_all", job, **ONE_THREAD) if trials else ():
-        yield trials[event["index"]], event["failure"]
-
-
-def _run_all(report: Report, trials: list[dict[str, Any]], data: str, out: str, jobs: int) -> None:
-    def attempt(fields: dict[str, Any]) -> str | None:
-        try:
-            _run_one(fields, Path(data), Path(out))
-        except Crashed as cause:
-            return f"Its process crashed ({cause})."
-        except (WorkError, OSError) as error:
-            return " ".join(str(explained(error)).split())[:500]
-        return None
-
-    warm_up()
-    with ThreadPoolExecutor(jobs) as pool:
-        futures = {pool.submit(attempt, fields): index for index, fields in enumerate(trials)}
+    threads = ThreadPoolExecutor(jobs)
+    try:
+        futures = {threads.submit(attempt, trial, data, out, workers): trial for trial in trials}
         for future in as_completed(futures):
-            report(index=futures[future], failure=future.result())
+            yield futures[future], future.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, closing `workers` ends the rest
 
 
-def _run_one(fields: dict[str, Any], data: Path, out: Path) -> None:
-    """Training gets a process apart from the export, whose converter must fork from one that has not trained."""
+def attempt(trial: Trial, data: Path, out: Path, workers: Pool, careful: bool = False) -> str | None:
+    """Run one trial in a worker. Returns the reason if it fails.
+
+    The worker converts the model itself, which saves importing TensorFlow twice. If that crashes it, the export
+    is repeated `careful`ly: with a process for the converter, whose crash then costs only one file.
+    """
+    job = {"fields": asdict(trial), "data": data / trial.data, "out": out / trial.name, "careful": careful}
+    exporting = False
+    try:
+        for _ in workers.call(f"{__name__}:_run", job, **ONE_THREAD):
+            exporting = True
+    except Crashed as cause:
+        if exporting and not careful:
+            return attempt(trial, data, out, workers, careful=True)
+        return f"Its process crashed ({cause})."
+    except (WorkError, OSError) as error:
+        return " ".join(str(explained(error)).split())[:500]
+    return None
+
+
+def _run(report: Report, fields: dict[str, Any], data: str, out: str, careful: bool) -> None:
     trial = Trial(**fields)
-    with tempfile.TemporaryDirectory(dir=data) as scratch:
+    warm_up()
+    with tempfile.TemporaryDirectory() as scratch:
         for name, source in trial.builders.items():
             Path(scratch, name).write_text(source, encoding="utf-8")
-        job = {"fields": fields, "out": out / trial.name, "builders": [Path(scratch, name) for name in trial.builders]}
-        list(isolated(f"{__name__}:_train", {**job, "data": data / trial.data}))
-        list(isolated(f"{__name__}:_export", job))
-
-
-def _train(_: Report, fields: dict[str, Any], data: str, out: str, builders: list[str]) -> None:
-    trial, dataset = Trial(**fields), storage.load(Path(data))
-    if trial.probe:
-        parts = {**dataset.splits, "train": dataset.calibration()[::-1]}
-        few = {part: indices[:: max(1, len(indices) // PROBE_SAMPLES)] for part, indices in parts.items()}
-        dataset = replace(dataset, splits=few)
-    train(trial.model, dataset, out=out, options=trial.options, builders=builders, **trial.settings)
-
-
-def _export(_: Report, fields: dict[str, Any], out: str, builders: list[str]) -> None:
-    result = export(out, builders=builders, **Trial(**fields).export)
+        builders = [Path(scratch, name) for name in trial.builders]
+        train(trial.model, _dataset(trial, data), out=out, options=trial.options, builders=builders, **trial.settings)
+        report(trained=True)
+        with nullcontext() if careful or tf.config.list_physical_devices("GPU") else inline():  # it must see no GPU
+            result = export(out, builders=builders, **trial.export)
     if not result["artifacts"]:
         raise WorkError(" ".join(dict.fromkeys(f"No file was accepted: {one['reason']}" for one in result["rejected"])))
+
+
+def _dataset(trial: Trial, folder: str) -> Dataset:
+    dataset = storage.load(Path(folder))
+    if not trial.probe:
+        return dataset
+    parts = {**dataset.splits, "train": dataset.calibration()[::-1]}
+    few = {part: indices[:: max(1, len(indices) // PROBE_SAMPLES)] for part, indices in parts.items()}
+    return replace(dataset, splits=few)
