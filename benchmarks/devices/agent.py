@@ -40,7 +40,7 @@ def work(folder: pathlib.Path) -> None:
     try:
         benchmark = importlib.import_module("runtime.benchmark")
     except ImportError as error:
-        send(missing=str(error.__context__ or error), architecture=platform.machine())
+        send(missing=str(error.__context__ or error), bits=64 if sys.maxsize > 2**32 else 32)
         return
     try:
         benchmark.serve(folder, send)

@@ -88,10 +88,11 @@ class Ssh(Device):
         start = shlex.quote(f"import sys; del sys.path[0]; exec(sys.stdin.buffer.read({source_bytes}))")
         return shlex.join(["sh", "-c", f'{choose}; exec "$p" -B -c {start}'])  # whatever the login shell is
 
-    def _explain(self, message: dict[str, str], jobs: Sequence[Job]) -> str:
+    def _explain(self, message: dict[str, Any], jobs: Sequence[Job]) -> str:
         if "missing" in message:
-            old_arm = message["architecture"].startswith("armv")
-            packages = "'numpy<2' tflite-runtime" if old_arm else "numpy ai-edge-litert"
+            # By Python's width, not the architecture's name: 32-bit Raspberry Pi OS reports aarch64.
+            narrow = message["bits"] == 32
+            packages = "'numpy<2' tflite-runtime  # for Python 3.9 to 3.11" if narrow else "numpy ai-edge-litert"
             python = f"python3 -m venv {ENVIRONMENT} && {ENVIRONMENT}/bin/python"
             return (
                 f"{self.address} lacks NumPy or LiteRT ({message['missing']}). Run this on the board:\n"

@@ -81,6 +81,13 @@ def test_a_missing_runtime_gets_the_install_line(board, tmp_path):
         open_device(f"{board.address}?python=~/absent;touch%20x").check()
 
 
+def test_a_32_bit_system_on_a_64_bit_kernel_gets_the_older_runtime(board, tmp_path):
+    pretence = "import sys, platform; sys.maxsize, platform.machine = 2**31 - 1, lambda: 'aarch64'; raise ImportError"
+    python = python_whose_runtime(tmp_path / "env", pretence)
+    with pytest.raises(WorkError, match="pip install 'numpy<2' tflite-runtime"):
+        open_device(f"{board.address}?python={python}").check()
+
+
 def test_the_environment_of_the_install_line_is_found(board):
     python_whose_runtime(board.home / ".venvs/edge-catalogue", "raise ImportError('from that environment')")
     try:
