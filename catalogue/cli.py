@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import io
-import json
 import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
 from catalogue.backend import collect_less_garbage
 from catalogue.data.options import DataOptions
-from catalogue.runtime.errors import InputError, WorkError, explained
+from catalogue.runtime.errors import InputError
+from catalogue.runtime.outcome import print_json as print_json
+from catalogue.runtime.outcome import reporting
 
 Data = Annotated[DataOptions, Parameter(name="*", group="Data")]
 
@@ -45,24 +46,17 @@ def run(command: Callable[..., None], name: str, arguments: Sequence[str] | None
         suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
+    arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be beyond the terminal
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-up runs, as after Ctrl-C
     collect_less_garbage()
-    try:
-        app(arguments, exit_on_error=False, print_error=False)
-    except CycloptsError as error:
-        _fail(f"{error} See {name} --help.", 2)
-    except (WorkError, OSError, MemoryError) as error:
-        _fail(str(explained(error)), explained(error).status)
-    except KeyboardInterrupt:
-        _fail("Interrupted. The same command goes on from here.", 130)
+    with reporting(arguments):
+        try:
+            app(arguments, exit_on_error=False, print_error=False)
+        except CycloptsError as error:
+            raise InputError(f"{error} See {name} --help.") from None
     sys.exit(0)
-
-
-def _fail(message: str, status: int) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(status)
 
 
 def pairs(assignments: Iterable[str], flag: str) -> dict[str, str]:
@@ -72,10 +66,6 @@ def pairs(assignments: Iterable[str], flag: str) -> dict[str, str]:
         if not equals:
             raise InputError(f"{flag} takes NAME=VALUE, not {name!r}.")
     return {name.strip().replace("-", "_"): value.strip() for name, _, value in parts}
-
-
-def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, indent=2, default=str))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from catalogue.messages import note
-from catalogue.runtime.errors import InputError, WorkError, reading
+from catalogue.runtime.errors import InputError, WorkError, listed, reading
 
 LOCK = ".lock"
 
@@ -81,13 +81,31 @@ def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
         wanted = json.loads(json.dumps(request))
         if not record.exists():
             write_json(record, wanted)
-        found = read_json(record)  # a setting that it lacks was added since, and must be left unset
+        found = _read_request(record, wanted)  # a setting that it lacks was added since, and must be left unset
         keys = [key for key in {**wanted, **found} if found.get(key) != wanted.get(key)]
         if changes := [f"{key} was {found.get(key)}, now {wanted.get(key)}" for key in keys]:
             raise InputError(
-                f"{folder} holds work with other settings ({'; '.join(changes)}). Give another --out, or delete it."
+                f"{folder} holds work with other settings, by its {name} ({'; '.join(changes)}). "
+                "Give another --out, or delete it."
             )
         yield
+
+
+def _read_request(record: Path, wanted: dict[str, Any]) -> dict[str, Any]:
+    """The request that began a folder, if its keys and types are those of a request like `wanted`."""
+
+    def kind(value: Any) -> type:
+        return float if isinstance(value, int) else type(value)
+
+    remedy = "It is damaged, so the folder's work can't be matched to this command, and is left as it is. "
+    with reading(record, remedy + "Restore the file, or give another --out."):
+        found = _json_object(record)
+        given = [key for key, value in wanted.items() if value is not None and found.get(key) is not None]
+        if not given or 2 * len(wanted.keys() & found.keys()) < len(wanted):
+            raise ValueError("it lacks its settings")
+        if wrong := [key for key in given if kind(found[key]) is not kind(wanted[key])]:
+            raise ValueError(f"its {listed(wrong)} can't be of that type")
+        return found
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -97,7 +115,14 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     with reading(path, "It is damaged: restore it, or delete the folder and repeat the command that made it."):
-        return dict(json.loads(path.read_text(encoding="utf-8")))
+        return _json_object(path)
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    value = json.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+    if not isinstance(value, dict):
+        raise ValueError("it holds no JSON object")
+    return value
 
 
 def cache_folder() -> Path:

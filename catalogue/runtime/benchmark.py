@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import platform
@@ -12,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .bundle import Bundle
-from .errors import WorkError
 from .measure import Job, measure
+from .outcome import Parser, print_json, reporting
 from .samples import Samples
 
 FORMAT = 1
@@ -51,27 +50,22 @@ def benchmark(bundle: Bundle, threads: int, out: Path) -> list[dict[str, Any]]:
 
 
 def main(folder: Path) -> int:
-    parser = argparse.ArgumentParser(description="Measure the files in this folder on this machine.")
-    parser.add_argument("--threads", type=int, default=1, help="the threads that the runtime may use (default: 1)")
-    parser.add_argument("--out", type=Path, default=Path("benchmark.json"), help="default: benchmark.json")
-    parser.add_argument("--json", action="store_true", help="print that file")
-    arguments = parser.parse_args()
-    if not 1 <= arguments.threads <= 256:
-        parser.error("--threads goes from 1 to 256")
-    if arguments.out.is_dir() or not arguments.out.parent.is_dir():
-        parser.error("--out takes a file in a folder that exists")
-    try:
+    with reporting(sys.argv[1:], interrupted="Interrupted."):
+        parser = Parser(description="Measure the files in this folder on this machine.")
+        parser.add_argument("--threads", type=int, default=1, help="the threads that the runtime may use (default: 1)")
+        parser.add_argument("--out", type=Path, default=Path("benchmark.json"), help="default: benchmark.json")
+        parser.add_argument("--json", action="store_true", help="print that file")
+        arguments = parser.parse_args()
+        if not 1 <= arguments.threads <= 256:
+            parser.error("--threads goes from 1 to 256")
+        if arguments.out.is_dir() or not arguments.out.parent.is_dir():
+            parser.error("--out takes a file in a folder that exists")
         results = benchmark(Bundle(folder), arguments.threads, arguments.out)
-    except (WorkError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return getattr(error, "status", 1)
-    except KeyboardInterrupt:
-        return 130
-    if arguments.json:
-        print(json.dumps({"format": FORMAT, "results": results}))
-    else:
-        for one in results:
-            accuracy = "-" if one["accuracy"] is None else f"{one['accuracy']:.2%}"
-            print(f"{Path(one['path']).name}\t{accuracy}\t{one['latency_us']['p50']:.1f} us")
-    print(f"Wrote {arguments.out}. Read it on your computer with: python -m benchmarks FILE", file=sys.stderr)
+        if arguments.json:
+            print_json({"format": FORMAT, "results": results})
+        else:
+            for one in results:
+                accuracy = "-" if one["accuracy"] is None else f"{one['accuracy']:.2%}"
+                print(f"{Path(one['path']).name}\t{accuracy}\t{one['latency_us']['p50']:.1f} us")
+        print(f"Wrote {arguments.out}. Read it on your computer with: python -m benchmarks FILE", file=sys.stderr)
     return 0
