@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import cells, sheets
+from . import cells, sheets, tables
 from .adjacency import normalised_adjacency
 from .errors import InputError
 from .samples import Encoder, Nodes, Rows, Samples, unlabelled
@@ -19,11 +19,15 @@ def find(folder: Path, stem: str) -> Path | None:
     return next((path for path in sorted(folder.glob("*")) if path.name.lower() in names), None)
 
 
-def read_table(folder: Path, stem: str, text: list[str], sheet: str | None = None) -> pd.DataFrame:
+def locate(folder: Path, stem: str) -> Path:
     path = find(folder, stem)
     if path is None:
         raise InputError(f"{folder} has no {stem}.csv. A graph is a folder with nodes.csv and edges.csv.")
-    return sheets.read(path, text, may_be_empty=stem == "edges", sheet=sheet)
+    return path
+
+
+def read_table(folder: Path, stem: str, text: list[str]) -> pd.DataFrame:
+    return sheets.read(locate(folder, stem), text, may_be_empty=stem == "edges")
 
 
 def raw_features(table: pd.DataFrame, names: list[str]) -> np.ndarray:
@@ -50,7 +54,7 @@ def read_edges(folder: Path, nodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     ends = []
     for name in ("source", "target"):
         end = sheets.require(table, name, "for one end of each edge")
-        places = _places(column, end)
+        places = cells.places(column, end)
         if (places < 0).any():
             problem = f"is not an id in {nodes.attrs['path']}. Add the node, or remove the edge."
             raise cells.fail(table, end, pd.Series(places < 0, table.index), problem)
@@ -61,18 +65,14 @@ def read_edges(folder: Path, nodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     return normalised_adjacency(np.stack(ends, 1), len(nodes), np.nan_to_num(weights, nan=1.0))
 
 
-def _places(ids: pd.Series, wanted: pd.Series) -> np.ndarray:
-    """Ids match exactly or else, where that is unambiguous, in another letter case."""
-    places = pd.Index(ids).get_indexer(wanted)
-    if (places < 0).any() and (loose := pd.Index(cells.categories(ids))).is_unique:
-        places[places < 0] = loose.get_indexer(cells.categories(wanted[places < 0]))
-    return places
-
-
 def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Samples, list[str]]:
     folder = path if path.is_dir() else path.parent
-    table = read_table(folder, "nodes", ["id"], sheet) if path.is_dir() else sheets.read(path, ["id"], sheet=sheet)
-    features = encode_features(encoder, raw_features(table, encoder["features"]))
+    table = sheets.read_input(encoder, locate(folder, "nodes") if path.is_dir() else path, ["id"], sheet)
+    raw = raw_features(table, encoder["features"])
+    for name, blank in zip(encoder["features"], np.isnan(raw).all(0)):
+        if blank and name not in encoder.get("often_blank", [name]):
+            tables.refuse_blank(table, name)
+    features = encode_features(encoder, raw)
     names = [f"node {name}" for name in sheets.require(table, "id", "to name each node")]
     if not encoder["edges"]:
         return Rows(x=features, labels=unlabelled(len(table))), names

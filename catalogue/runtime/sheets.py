@@ -1,34 +1,26 @@
-"""Table files as people save them -> a DataFrame with tidy names, indexed by the file's row numbers."""
+"""Table files as people save them -> a DataFrame with tidy names, indexed by the file's row numbers.
+
+Its attrs hold the `path`, `notes` on how it was read, and the file's conventions.
+"""
 
 from __future__ import annotations
 
-import csv
-import io
-import itertools
-import re
-import unicodedata
-import warnings
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from .arrays import open_bytes
-from .cells import tidy_column
+from . import amounts, cells, delimited, headers, notes, workbooks
+from .doubts import Unclear
 from .errors import InputError, reading, suggest
+from .headers import key
+from .samples import Encoder
 
 TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".tab")
 ENDINGS = (*TEXT_ENDINGS, *(f"{ending}.gz" for ending in TEXT_ENDINGS), ".xlsx", ".parquet")
 MAX_FILE_BYTES = 4 * 2**30
-MAX_CELLS = 500_000_000
-MAX_COLUMNS = 20_000
-HEAD_LINES = 200
-
-
-def key(name: object) -> str:
-    """What a name is matched by: spacing and letter case don't count."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+RARELY = 0.02
+MARKS: dict[object, str | None] = {True: ",", False: ".", "comma": ",", "point": "."}
 
 
 def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
@@ -38,6 +30,24 @@ def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
     return table[key(name)]
 
 
+def conventions(table: pd.DataFrame, names: Iterable[str]) -> Encoder:
+    """What an encoder of these columns records, so that later files are read as this one was."""
+    used = set(names)
+    return {
+        **{name: table.attrs[name] for name in ("decimal_comma", "separator")},
+        **{kind: {name: one for name, one in table.attrs[kind].items() if name in used} for kind in ("units", "types")},
+        "often_blank": [name for name, column in table.items() if name in used and column.isna().mean() > RARELY],
+    }
+
+
+def read_input(encoder: Encoder, path: Path, text: Collection[str], sheet: str | None = None) -> pd.DataFrame:
+    """Read a table to predict from, and say how."""
+    table = read(path, text, sheet=sheet, encoder=encoder)
+    for note in table.attrs["notes"]:
+        notes.say(f"{path}: {note}")
+    return table
+
+
 def read(
     path: Path,
     text: Collection[str] = (),
@@ -45,153 +55,120 @@ def read(
     may_be_empty: bool = False,
     *,
     sheet: str | None = None,
+    encoder: Encoder | None = None,
+    types: Mapping[str, str] | None = None,
+    codes: bool = False,
 ) -> pd.DataFrame:
     """Read a table. Columns named in `text` stay text; the others become numbers where they all are.
 
-    `decimal_comma` is the convention to assume where the file's own cells don't tell.
+    `decimal_comma` is the convention to assume where the file's own cells don't tell, and a trained model's `encoder`
+    brings its own conventions and units. `types` are those of --column. `codes` keeps numbers like 007 as text.
     """
+    known = encoder or {"decimal_comma": decimal_comma}
+    trained, format_1 = _trained(known), bool(encoder) and "units" not in known
+    types = {**known.get("types", {}), **{key(name): kind for name, kind in (types or {}).items()}}
+    text = {*map(key, text), *(name for name, kind in types.items() if not kind.startswith("number"))}
     with reading(path):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of 4 GB. Use a part of it.")
-        text = {key(name) for name in text}
-        if path.suffix.lower() == ".parquet":
-            table = _read_parquet(path)
-        elif path.suffix.lower() == ".xlsx":
-            table = _read_excel(path, text, sheet)
-        else:
-            table, decimal_comma = _read_text(path, text, decimal_comma)
-    untidy = [name for name, dtype in table.dtypes.items() if name in text or dtype.kind not in "iuf"]
-    columns = {name: tidy_column(table[name], name in text, decimal_comma) for name in untidy}
-    table = pd.concat([table.drop(columns=untidy), pd.DataFrame(columns)], axis=1)[table.columns]
-    spare = [name for name in table if name.startswith("unnamed ") and table[name].isna().all()]
-    table = table.drop(columns=spare).dropna(how="all")
-    if table.empty and not may_be_empty:
-        raise InputError(f"{path} has a header but no rows. Add the data, or copy the file again.")
-    table.attrs.update(path=str(path), decimal_comma=decimal_comma)
-    return table
+        table = _read_cells(path, text, {*text, *trained, *types}, sheet, codes, format_1)
+    attrs, table.attrs = {"path": str(path), "notes": [], "separator": None, "mark": None, **table.attrs}, {}
 
-
-def _check_size(path: Path, rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        limits = f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
-        raise InputError(f"{path} is past the limits of {limits}. Use a part of it.")
-
-
-def _names(path: Path, header: Sequence[object]) -> list[str]:
-    _check_size(path, 1, len(header))
-    names = [key(name) or f"unnamed {place + 1}" for place, name in enumerate(header)]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{path}: {count} columns are headed {name!r}. Give each its own name in a header row.")
-    return names
-
-
-def _header_index(path: Path, rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
-    """The first row that is as wide as the data; narrower ones above it are titles and notes."""
-    filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows]
-    widths = Counter(places[-1] + 1 for places in filled if places)
-    if not widths:
-        raise InputError(f"{path} is empty. Add a header row and the data, or copy the file again.")
-    width = max(widths, key=lambda width: (widths[width], width))
-    wide = [index for index, places in enumerate(filled) if 2 * len(places) > width and places[-1] + 1 >= width]
-    for index in wide[:10]:
-        if any(key(cell) in expected for cell in rows[index]):
-            return index
-    if not wide or all(re.fullmatch(r"\s*-?\d+[.,]\d+\s*", rows[wide[0]][place]) for place in filled[wide[0]][:2]):
-        raise InputError(f"{path} has no header row. Add a first row that names each column.")
-    return wide[0]
-
-
-def _separator(lines: list[str]) -> str:
-    def evenness(separator: str) -> tuple[int, bool, int]:
-        counts = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
-        width, rows = counts.most_common(1)[0] if counts else (0, 0)
-        return rows, separator != ",", width  # commas that tie with another separator are decimal marks
-
-    return max(",;\t|", key=evenness)
-
-
-def _read_text(path: Path, text: Collection[str], assumed: bool | None) -> tuple[pd.DataFrame, bool | None]:
-    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
-        lines = list(itertools.islice(file, HEAD_LINES))
-    separator = _separator(lines)
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    header = _header_index(path, rows, text)
-    names = _names(path, rows[header])
-    decimal_comma = _uses_decimal_comma(rows[header + 1 :], separator)
-    if decimal_comma is None and not (assumed and separator == ","):
-        decimal_comma = assumed
-    with open_bytes(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # tidy_column settles mixed columns
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # cells would be dropped
+    # A file with another separator was saved under other settings.
+    alike = attrs["separator"] == known["separator"] if "separator" in known else attrs["separator"] != ","
+    trained_mark = MARKS.get(known.get("decimal_comma")) if alike or (format_1 and not known["decimal_comma"]) else None
+    mark, units, columns, untidy = attrs.pop("mark"), {}, {}, {}
+    for name, dtype in table.dtypes.items():
+        if name in text:
+            columns[name] = cells.by_value(table[name], cells.trimmed)
+        elif dtype.kind not in "iuf" or (name in trained and known.get("units", {}).get(name)):
+            untidy[name] = table[name]
+    amount_names = [name for name in untidy if name in trained or name in types or _are_amounts(untidy[name], codes)]
+    mark = mark or (None if format_1 else _mark_shown(untidy[name] for name in amount_names))
+    chosen = mark
+    for name, column in untidy.items():
+        declared = MARKS.get(types.get(name, "").partition(":")[2])
+        context = amounts.Context(declared, mark, trained_mark, attrs["separator"], trained.get(name), format_1)
         try:
-            table = pd.read_csv(
-                file,
-                sep=separator,
-                encoding="utf-8-sig",
-                names=names,
-                index_col=False,
-                skiprows=header + 1,
-                nrows=MAX_CELLS // len(names) + 1,
-                dtype={name: str for name in names if name in text},
-                decimal="," if decimal_comma else ".",
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-        except (pd.errors.ParserError, pd.errors.ParserWarning):
-            _check_row_lengths(path, separator, header)
-            raise
-    _check_size(path, len(table), len(names))
-    if table.iloc[:, -1].isna().any():  # pandas pads a short row without a word
-        _check_row_lengths(path, separator, header)
-    table.index += header + 2
-    return table, decimal_comma
+            if name in amount_names:
+                columns[name], units[name], own_mark = _to_numbers(column, context)
+                attrs["notes"] = attrs["notes"] + [f"Column {name!r}: {note}." for note in context.notes]
+                chosen = chosen or own_mark
+        except Unclear as doubt:
+            if name in trained or name in types:
+                table.attrs = attrs
+                raise doubt.error(table, column, cells.REMEDY) from None
+        if name not in columns:  # if it must be numbers after all, `cells.numbers` says why it is not
+            columns[name] = cells.by_value(column, cells.trimmed)
 
-
-def _uses_decimal_comma(rows: Sequence[Sequence[str]], separator: str) -> bool | None:
-    """True or False where the cells tell; 1,234 and 1.234 alone could be either."""
-    cells = [cell.strip() for row in rows for cell in row if "," in cell or "." in cell]
-    decimals = [cell for cell in cells if re.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?", cell)]
-    telling = [cell for cell in decimals if not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell)]
-    if telling:
-        return 2 * sum("," in cell for cell in telling) > len(telling)
-    return True if separator == ";" and any("," in cell for cell in decimals) else None
-
-
-def _check_row_lengths(path: Path, separator: str, header: int) -> None:
-    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
-        rows = itertools.islice(csv.reader(file, delimiter=separator, skipinitialspace=True), header, None)
-        names = next(rows)
-        needed = max(place for place, name in enumerate(names) if name.strip()) + 1
-        for number, row in enumerate(rows, header + 2):
-            if (len(row) < needed or "".join(row[len(names) :]).strip()) and "".join(row).strip():
-                raise InputError(
-                    f"{path}, row {number}: {len(row)} cells, but the header has {needed}. The file is cut off, "
-                    "a cell holds an unquoted separator, or this row is a note: mend or remove the row."
-                )
-
-
-def _read_excel(path: Path, text: Collection[str], sheet: str | None) -> pd.DataFrame:
-    """The named sheet, or else the largest: the others tend to be covers and notes."""
-    sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
-    cells = sheets[sheet] if sheet else max(sheets.values(), key=lambda sheet: sheet.size)
-    cells = cells.loc[:, (cells != "").any()]
-    head = cells.head(HEAD_LINES).astype(str).to_numpy().tolist()
-    header = _header_index(path, head, text)
-    table = cells.iloc[header + 1 :].set_axis(_names(path, head[header]), axis=1)
-    table.index += 1
+    if columns:
+        table = pd.concat([table.drop(columns=list(columns)), pd.DataFrame(columns)], axis=1)[table.columns]
+    table = table.drop(columns=[name for name in table if name.startswith("unnamed ") and table[name].isna().all()])
+    if len(table.columns) and table.iloc[:, 0].isna().any():
+        table = table.dropna(how="all")
+    if table.empty and not may_be_empty:
+        raise InputError(f"{attrs['path']} has a header but no rows. Add the data, or copy the file again.")
+    chosen = chosen or trained_mark
+    table.attrs = {
+        **attrs,
+        "decimal_comma": None if chosen is None else chosen == ",",
+        "units": {name: unit for name, unit in units.items() if unit},
+        "types": types,
+        "trained": bool(encoder),
+    }
     return table
+
+
+def _trained(encoder: Encoder) -> dict[str, amounts.Trained]:
+    """The columns of numbers that a model of tables, recordings or nodes takes."""
+    ranges = {one["name"]: one.get("range", (0, 0)) for one in encoder.get("columns", ()) if one["type"] == "number"}
+    names = encoder.get("channels") or encoder.get("features") or ()
+    for name, mean, scale in zip(names, encoder.get("mean", ()), encoder.get("scale", ())):
+        ranges[name] = mean - 2 * scale, mean + 2 * scale
+    units = encoder.get("units", {})
+    return {key(name): amounts.Trained(low, high, units.get(name, "")) for name, (low, high) in ranges.items()}
+
+
+def _read_cells(
+    path: Path, text: set[str], expected: set[str], sheet: str | None, codes: bool, format_1: bool
+) -> pd.DataFrame:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of 4 GB. Use a part of it.")
+    if path.suffix.lower() == ".xlsx":
+        return workbooks.read(path, expected, sheet, as_shown=not format_1)
+    if sheet is not None:
+        raise InputError(f"{path} is no workbook, so it has no sheet {sheet!r}. Leave out --sheet.")
+    return _read_parquet(path) if path.suffix.lower() == ".parquet" else delimited.read(path, text, expected, codes)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     from pyarrow import parquet
 
     file = parquet.ParquetFile(path)
-    _check_size(path, file.metadata.num_rows, file.metadata.num_columns)
+    headers.check_size(path, file.metadata.num_rows, file.metadata.num_columns)
     table = file.read().to_pandas(ignore_metadata=True)
     table = table.drop(columns=[name for name in table if name.startswith("__index_level_")])
-    table = table.apply(lambda column: column.dt.total_seconds() if column.dtype.kind == "m" else column)
+    for name, dtype in table.dtypes.items():
+        if dtype.kind == "m":
+            table[name] = table[name].dt.total_seconds()
+        elif dtype.kind not in "iuf":
+            decimals = pd.api.types.infer_dtype(table[name]) == "decimal"
+            table[name] = table[name].astype(float if decimals else "string")
     table.index += 1
-    return table.set_axis(_names(path, table.columns), axis=1)
+    return table.set_axis(headers.names(path, table.columns), axis=1)
+
+
+def _are_amounts(column: pd.Series, codes: bool) -> bool:
+    return cells.holds_numbers(column) and not (codes and cells.has_leading_zeros(column))
+
+
+def _mark_shown(columns: Iterable[pd.Series]) -> str | None:
+    """The decimal mark of a file, where its first amounts agree on one."""
+    heads = (amounts.parsed(column.head(headers.HEAD_ROWS).dropna()) for column in columns)
+    marks = {mark for head in heads for mark in amounts.marks_shown(head)}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _to_numbers(column: pd.Series, context: amounts.Context) -> tuple[pd.Series, str, str | None]:
+    numbers, unit, mark = (column, "", None) if cells.is_numeric(column) else cells.to_numbers(column, context)
+    if context.trained and not context.fixed:
+        numbers = amounts.as_trained(numbers, unit, context.trained, context.notes)
+    return numbers, unit, mark

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import cells, sheets
+from . import cells, notes, sheets
+from .errors import InputError
 from .samples import Encoder, Rows, unlabelled
 
 Column = dict[str, Any]  # name, type (number, date or category) and what was fitted for that type
@@ -18,24 +18,34 @@ DAY = 86_400
 CYCLES = (365.2425 * DAY, 7 * DAY, DAY)
 LIMIT = 6.0  # standard deviations; one wild value would otherwise use up the int8 input range
 FAR = 5.0  # standard deviations, as from a wrong unit
+FEW_ROWS, MANY_ROWS = 3, 10
+NUMBER_REMEDY = f"{cells.REMEDY} If the column holds codes, train with {{--column category}}."
 
 
 def raw_values(table: pd.DataFrame, column: Column) -> np.ndarray:
     """The unscaled [rows, features] of a number or date column; NaN where blank."""
     values = sheets.require(table, column["name"], "that the model needs")
     if column["type"] == "number":
-        numbers = cells.numbers(table, values)[:, None]
+        numbers = cells.numbers(table, values, NUMBER_REMEDY)[:, None]
         return np.arcsinh(numbers / column["knee"]) if column.get("knee") else numbers
-    seconds = cells.seconds(table, values, column["day_first"])[:, None]
+    seconds = cells.seconds(table, values, column)[:, None]
     angles = 2 * np.pi * (seconds % CYCLES) / CYCLES
     return np.hstack([seconds, np.sin(angles), np.cos(angles)])
 
 
+def _codes(table: pd.DataFrame, column: Column) -> np.ndarray:
+    """Each row's index among the column's values; -1 for an unseen one."""
+    if column.get("withheld") and sheets.key(column["name"]) not in table:
+        return np.full(len(table), -1)
+    codes, distinct = pd.factorize(sheets.require(table, column["name"], "that the model needs"))
+    known, wanted = pd.Series(column["values"]), cells.spellings(pd.Series([*distinct, ""]))  # a blank's code is -1
+    exact = "flag_blanks" not in column  # in format 1, 7 is not 007
+    return (pd.Index(known).get_indexer(wanted) if exact else cells.places(known, wanted))[codes]
+
+
 def encode_column(table: pd.DataFrame, column: Column) -> np.ndarray:
     if column["type"] == "category":
-        values = cells.categories(sheets.require(table, column["name"], "that the model needs")).fillna("")
-        codes = pd.Index(column["values"]).get_indexer(values)  # unseen ones get -1, so no feature is set
-        return codes[:, None] == np.arange(len(column["values"]))
+        return _codes(table, column)[:, None] == np.arange(len(column["values"]))
     raw = raw_values(table, column)
     scaled = np.nan_to_num((raw - column["mean"]) / column["scale"]).clip(-LIMIT, LIMIT)
     return np.hstack([scaled, np.isnan(raw[:, :1])]) if column["flag_blanks"] else scaled
@@ -56,16 +66,68 @@ def text_columns(encoder: Encoder) -> list[str]:
     return [column["name"] for column in encoder["columns"] if column["type"] != "number"]
 
 
+def refuse_blank(table: pd.DataFrame, name: str) -> None:
+    """For a column that is all blank, and seldom was in training. In a row or two, that may be chance."""
+    problem = f"{table.attrs['path']}: column {name!r} is all blank, but was seldom or never blank in training."
+    if len(table) >= FEW_ROWS:
+        raise InputError(f"{problem} Fill it in, or train a model with --ignore for it.")
+    notes.say(f"{problem} The answer is made without it.")
+
+
+def _often_blank(column: Column) -> bool:
+    return column["flag_blanks"] if "flag_blanks" in column else "" in column["values"]
+
+
+def check_filled(table: pd.DataFrame, column: Column) -> None:
+    """Refuse a column that has gone blank, or at least say so."""
+    if column.get("withheld") or not _blanks(table, column).all():
+        return
+    if not _often_blank(column):
+        refuse_blank(table, column["name"])
+    elif len(table) >= MANY_ROWS:
+        notes.say(f"{table.attrs['path']}: column {column['name']!r} is all blank.")
+
+
+def _blanks(table: pd.DataFrame, column: Column) -> np.ndarray:
+    values = sheets.require(table, column["name"], "that the model needs")
+    return (values.isna() | values.isin(cells.BLANKS) if column["type"] == "date" else values.isna()).to_numpy()
+
+
+def _say_where_unlike(table: pd.DataFrame, column: Column, encoded: np.ndarray) -> None:
+    name, blank = column["name"], _blanks(table, column)
+    if blank.all():
+        check_filled(table, column)
+        return
+    strange = ~encoded.any(1) if column["type"] == "category" else np.abs(encoded[:, 0]) >= FAR
+    if "range" in column:
+        strange |= _outside(table[name].to_numpy(np.float64), *column["range"])
+    for rows, what in (
+        (strange & ~blank, "is unlike the training data"),
+        (blank & (not _often_blank(column)), "is blank"),
+    ):
+        if rows.any():
+            where = f"{table.attrs['path']}, row {table.index[rows.argmax()]} ({rows.sum():,} in all)"
+            notes.say(f"{where}: column {name!r} {what}.")
+
+
+def _outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The values that another unit would explain. Too small ones stay within a few standard deviations."""
+    outside, filled = (values < low) | (values > high), ~np.isnan(values)
+    if filled.sum() >= MANY_ROWS and outside[filled].mean() > 0.5:
+        return outside
+    if filled.sum() >= MANY_ROWS and 0 < np.nanmax(np.abs(values)) < max(-low, high) / 50:
+        return filled
+    return outside & (np.abs(values) < min(abs(low), abs(high)) / 5) & (low * high > 0)
+
+
 def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
-    table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"], sheet=sheet)
-    names = [f"{path} row {row}" for row in table.index]
+    table = sheets.read_input(encoder, path, text_columns(encoder), sheet)
+    names = [f"{path} row {row}" for row in table.index.tolist()]
 
     def checked(column: Column) -> np.ndarray:
-        values = encode_column(table, column)
-        strange = ~values.any(1) if column["type"] == "category" else np.abs(values[:, 0]) >= FAR
-        if strange.any():
-            where = f"{path}, row {table.index[strange.argmax()]} ({strange.sum()} in all)"
-            print(f"Note: {where}: column {column['name']!r} is unlike the training data.", file=sys.stderr)
-        return values
+        encoded = encode_column(table, column)
+        if not column.get("withheld"):
+            _say_where_unlike(table, column, encoded)
+        return encoded
 
     return Rows(x=_side_by_side(map(checked, encoder["columns"])), labels=unlabelled(len(table))), names

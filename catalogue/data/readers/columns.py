@@ -2,30 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from catalogue.data import hashing
+from catalogue.data.column_types import declared
 from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
 from catalogue.data.tables import gives_label_away
 from catalogue.runtime import cells, sheets
 from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.samples import Encoder
 
 SURVEYED_ROWS, SURVEYED_COLUMNS = 20_000, 300
+TABLE_OPTIONS = ("label", "ignore", "group", "sheet", "column")
+
+
+def read_columns(
+    path: Path, options: DataOptions, encoder: Encoder | None, text: Collection[str] = (), codes: bool = False
+) -> pd.DataFrame:
+    """A table, read as the options say and as a trained model's was. See `sheets.read` for `text` and `codes`."""
+    types = options.column_types()
+    text = [*Roles.text(options), *text]
+    table = sheets.read(path, text, sheet=options.sheet, encoder=encoder, types=types, codes=codes)
+    for name in types:
+        sheets.require(table, name, "for --column")
+    return table
 
 
 class Roles:
     def __init__(self, table: pd.DataFrame, options: DataOptions, reserved: Sequence[str] = ()) -> None:
         self.table, path = table, table.attrs["path"]
-        self.notes: list[str] = []
+        self.notes: list[str] = list(table.attrs["notes"])
         if options.label is None and "label" not in table:
             raise InputError(f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}.")
         label = sheets.require(table, options.label or "label", "for --label")
-        self.labels, self.classes = index_labels(label, f"{path}, column {label.name!r}")
+        self.labels, self.classes = index_labels(label, f"{path}, column {label.name!r}", declared(label) == "category")
         self._check_last_label(label)
         ignored = [sheets.require(table, name, "for --ignore").name for name in options.ignore]
         taken = {label.name, "split", *reserved, *ignored}

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data import hashing
+from catalogue.data.column_types import settle_codes, why_unusable
 from catalogue.data.dataset import Dataset
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
-from catalogue.data.readers.columns import Roles
+from catalogue.data.readers.columns import TABLE_OPTIONS, Roles, read_columns
 from catalogue.data.readers.recordings import read_recordings
 from catalogue.data.readers.registry import expect, reader
 from catalogue.data.row_identity import RowHashes
 from catalogue.data.splits import Parts
-from catalogue.data.tables import TABLES, fit_column, why_unusable
+from catalogue.data.tables import TABLES, describe_column, fit_columns, listing_notes
 from catalogue.runtime import cells, sheets, tables
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.samples import Encoder, Rows, Samples
@@ -27,14 +28,15 @@ from catalogue.runtime.samples import Encoder, Rows, Samples
 class Table(RawData):
     roles: Roles
     offered: list[str]  # the feature columns, before any were left out
+    columns: list[tables.Column]  # the type and spelling of each feature
     unidentifying: list[str]  # columns that a row's hash leaves out
 
     def fit(self, train: np.ndarray) -> Encoder:
         table = self.roles.table
         return {
             "format": "tables",
-            "columns": [fit_column(table, name, train) for name in self.roles.features],
-            "decimal_comma": table.attrs["decimal_comma"],
+            "columns": fit_columns(table, self.columns, train, self.labels),
+            **sheets.conventions(table, self.roles.features),
             "unidentifying": self.unidentifying,
         }
 
@@ -52,6 +54,8 @@ class Table(RawData):
 
     def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
         dataset = super().assemble(parts, encoder)
+        if not self.roles.table.attrs["trained"]:
+            dataset.notes += listing_notes(self.roles.table, encoder["columns"])
         dataset.notes += self.roles.giveaways(parts["train"])
         return dataset
 
@@ -61,18 +65,22 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Raw
     if options.time:
         return read_recordings(path, options, encoder)
     expect(encoder, options, "tables")
-    options.allow("a table", "label", "ignore", "group")
-    known = encoder or {"columns": [], "decimal_comma": None}
-    table = sheets.read(path, Roles.text(options) + tables.text_columns(known), known["decimal_comma"])
+    options.allow("a table", *TABLE_OPTIONS)
+    known = encoder or {"columns": []}
+    table = read_columns(path, options, encoder, tables.text_columns(known), codes=not encoder)
     roles = Roles(table, options)
     labels, notes, offered = roles.labels, roles.notes, roles.features
     if blank := int((labels < 0).sum()):
         first = table.index[labels.argmin()]
         notes.append(f"Left out {blank:,} rows from row {first} on, whose label is blank or means so, as NA does.")
     if encoder is None:
+        codes = settle_codes(table, roles.features)
         roles.leave_out({name: why_unusable(table[name]) for name in roles.features})
+        notes += [note for name, note in codes.items() if name in roles.features]
+    for column in known["columns"]:
+        tables.check_filled(table, column)
 
-    columns = known["columns"] or [_typed(table, name) for name in roles.features]
+    columns = known["columns"] or [describe_column(table, name) for name in roles.features]
     hashes = RowHashes({column["name"]: _cell_hashes(table, column) for column in columns}, roles.given)
     dates = [column["name"] for column in columns if column["type"] == "date"]
     # A row that is exported again often gets another date, so dates count only where the rest tells too little.
@@ -86,13 +94,9 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Raw
         notes=notes,
         roles=roles,
         offered=offered,
+        columns=columns,
         unidentifying=unidentifying,
     )
-
-
-def _typed(table: pd.DataFrame, name: str) -> tables.Column:
-    """A column's type and spelling, which no choice of training rows changes."""
-    return fit_column(table, name, np.arange(1))
 
 
 def _cell_hashes(table: pd.DataFrame, column: tables.Column) -> np.ndarray:

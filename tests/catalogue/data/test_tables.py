@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from catalogue.data import loading
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
-from catalogue.runtime import sheets
+from catalogue.runtime import headers
 from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.errors import InputError
 from catalogue.train import train
@@ -104,7 +105,7 @@ def test_bad_tables_name_the_file_and_the_cause(content, options, message, tmp_p
 
 
 def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_CELLS", 100)
+    monkeypatch.setattr(headers, "MAX_CELLS", 100)
     with pytest.raises(InputError, match="limits"):
         read(tmp_path / "a.csv", make_table())
 
@@ -166,7 +167,12 @@ def test_an_ambiguous_number_is_read_as_in_training(tmp_path):
     np.testing.assert_array_equal(*load_raw(encoder, tmp_path / "new.csv")[0].arrays["x"])
 
 
-def test_a_trained_model_can_be_scored_on_a_table_that_is_all_test(tmp_path):
-    encoder = read(tmp_path / "a.csv", make_table()).encoder
-    make_table(50, seed=1).assign(split="test").to_csv(tmp_path / "new.csv", index=False)
-    assert len(load(DataOptions(str(tmp_path / "new.csv"), label="plan"), encoder).splits["test"]) == 50
+def test_a_table_to_score_is_read_as_the_training_one_was(tmp_path):
+    table = make_table().assign(share=[f"{row % 90}%" for row in range(240)])
+    dataset, options = read(tmp_path / "a.csv", table), DataOptions(str(tmp_path / "new.csv"), label="plan")
+    table.assign(share=np.arange(240) % 90 / 100, split="test").to_csv(options.data, index=False)
+    x = loading.read(options, dataset.encoder).encode(dataset.encoder).arrays["x"]
+    np.testing.assert_allclose(x, dataset.samples.arrays["x"], atol=1e-6)
+    table.assign(height="").to_csv(options.data, index=False)
+    with pytest.raises(InputError, match="'height' is all blank"):
+        loading.read(options, dataset.encoder)

@@ -1,0 +1,116 @@
+"""What a table's column holds: measurements, dates, categories or codes, or nothing that a model should see."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from catalogue.data import personal
+from catalogue.runtime import cells
+from catalogue.runtime.doubts import flag
+
+MAX_CATEGORIES = 100
+ENTITIES = (
+    f"{personal.ROLES}|cust|emp|account|acct|order|invoice|ticket|transaction|record|row|case|sample|serial|session"
+    "|visit|device|machine|product|item|loan|policy|claim|booking|event|node|run|batch|lot|seq|ref|reference|unique"
+)
+ID_NAME = re.compile(rf"(\b|({ENTITIES})|\b[cgpsu]|\b[gu]u)id$")  # but not paid, valid or humid
+NUMBERING = re.compile(  # but not a body mass index or a Reynolds number
+    rf"^id\b|^unnamed|^(index|idx|key|nr|row|)$|({ENTITIES}) ?(no|nr|num|number|key|index|idx)$"
+)
+CODE_NAME = re.compile(r"(\b|zip|post|postal)code$|\b(zip|plz)$")
+LETTERED_CODE = r"[A-Za-z]{1,3}-?\d+(\.\d+)?[A-Za-z]?|\d+[A-Z]{1,2}"
+MISTYPED_NUMBER = r"[\d.oOlI]+"
+
+
+def declared(column: pd.Series) -> str:
+    """The type that --column gives it, or ""."""
+    return column.attrs.get("types", {}).get(column.name, "").partition(":")[0]
+
+
+def column_type(column: pd.Series) -> str:
+    if kind := declared(column):
+        return kind
+    if cells.is_numeric(column):
+        return "number"
+    if cells.is_dates(column):
+        return "date"
+    return "number" if cells.mostly_numbers(column) and not _are_codes(column) else "category"
+
+
+def _are_codes(column: pd.Series) -> bool:
+    """Whether text that is mostly numbers has leading zeros, or letters where codes have them and typos don't."""
+    if CODE_NAME.search(personal.words(str(column.name))) or cells.has_leading_zeros(column):
+        return True
+    counts = column.value_counts()
+    text = cells.filled(pd.Series(counts.index))
+    odd = text[~text.str.fullmatch(r"[\d.]+")]
+    lettered = odd.str.fullmatch(LETTERED_CODE) & ~odd.str.fullmatch(MISTYPED_NUMBER)
+    padded = text.str.match(r"0\d").any()
+    plain_share = 1 - counts.iloc[odd.index].sum() / counts.sum()
+    multiples = plain_share < 0.5 or odd.str.fullmatch(r"\d+[KM]").all()
+    recur = len(counts) <= counts.sum() / 2
+    return bool(lettered.all() and not multiples and recur and (padded or counts.iloc[odd.index].sum() > 1))
+
+
+def settle_codes(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
+    """Turn codes into text, and padded measurements into numbers. Returns a note on each column of codes."""
+    notes = {}
+    for name in names:
+        column = table[name]
+        named = CODE_NAME.search(personal.words(name))
+        if declared(column) or (cells.is_numeric(column) and not (named and _are_whole(column.dropna().to_numpy()))):
+            continue
+        if cells.is_numeric(column):
+            table[name] = column.astype("Int64").astype("string")
+        elif not cells.has_leading_zeros(column):
+            continue
+        elif not named and column.nunique() > MAX_CATEGORIES:
+            numbers = cells.numbers(table, column)
+            if np.nanmax(numbers) - np.nanmin(numbers) < 20 * column.nunique():  # codes leave wider gaps
+                table[name] = numbers
+                continue
+        notes[name] = f"Column {name!r} is read as codes. If it holds amounts, add {flag(name, 'number')}."
+    return notes
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(((values == values.round()) & (np.abs(values) < 2**63)).all())
+
+
+def looks_like_id(column: pd.Series) -> bool:
+    """Whole numbers that are named as an ID, or that count the rows."""
+    if declared(column) or not cells.is_numeric(column) or not _are_whole(column.head(100).dropna().to_numpy()):
+        return False
+    values = column.dropna().to_numpy()
+    if len(values) <= 10 or np.ptp(values) < 10 or not _are_whole(values):
+        return False
+    name = personal.words(str(column.name))
+    if ID_NAME.search(name):
+        return True
+    counts_rows = np.ptp(values) < 1.1 * len(values) or np.ptp(np.diff(values)) == 0
+    return bool((counts_rows or NUMBERING.search(name)) and column.nunique() >= 0.95 * len(values))
+
+
+def why_unusable(column: pd.Series) -> str | None:
+    """The reason to leave a feature column out, if there is one. It quotes no value."""
+    name, count = str(column.name), column.count()
+    numeric = cells.is_numeric(column)
+    values = np.unique([column.min(), column.max()]) if numeric else column.dropna().unique()
+    if count == 0 or (len(values) == 1 and count == len(column)):
+        return "it is empty or constant"
+    if declared(column):
+        return None
+    if numeric and personal.reaches_people(name) and values[-1] >= 1e6:
+        return f"it seems to hold contact details. To keep it, add {flag(name, 'number')}"
+    if numeric:
+        return f"it looks like an ID. To keep it, add {flag(name, 'number')}" if looks_like_id(column) else None
+    kind = column_type(column)
+    if kind == "category" and len(values) > max(10, count / 2):
+        return f"it looks like an ID or free text. To keep it, add {flag(name, 'category')}"
+    surveyed = values[: 10 * cells.SURVEYED].tolist()
+    if kind != "date" and (what := personal.what_is_personal(name, surveyed)):
+        return f"it seems to hold {what}, which a bundle would list. To allow that, add {flag(name, 'category')}"
+    return None

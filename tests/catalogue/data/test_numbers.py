@@ -1,0 +1,188 @@
+"""A number is the same number, however it is written."""
+
+import re
+
+import numpy as np
+import pytest
+
+from catalogue.runtime import delimited
+from catalogue.runtime.errors import InputError
+from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
+
+
+def german(text):
+    return text.translate(str.maketrans(",.", ".,"))
+
+
+def indian(value):
+    return re.sub(r"(\d)(?=(\d\d)*\d{3}$)", r"\1,", str(value))
+
+
+SPELLINGS = {  # how a whole number is written, and the file's separator
+    "plain": (str, ","),
+    "commas": ("{:,}".format, ","),
+    "dots": (lambda value: german(f"{value:,}"), ";"),
+    "dots between commas": (lambda value: german(f"{value:,}"), ","),
+    "dots and cents": (lambda value: german(f"{value:,.2f}"), ";"),
+    "Indian": (indian, ","),
+    "Swiss": (lambda value: f"CHF {value:,}.–".replace(",", "’"), ";"),
+    "narrow spaces": (lambda value: f"{value:,}".replace(",", "\u202f").replace("-", "\u2212"), ";"),
+    "sign first": (lambda value: f"{'-' * (value < 0)}CHF {abs(value):,.2f}", ","),
+    "code last": (lambda value: german(f"{value:,.2f}\u00a0CHF"), "\t"),
+    "brackets": (lambda value: f"(CHF{-value:,.2f})" if value < 0 else f" CHF {value:,.2f} ", ","),
+    "minus last": (lambda value: f"{abs(value)}{'-' * (value < 0)}", "|"),
+    "exponent": ("{:.8E}".format, ","),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.parametrize("top", [9_000, 3_000_000])
+def test_any_spelling_in_training_and_any_other_at_prediction_give_the_same_numbers(name, top, tmp_path):
+    random = np.random.default_rng([top, *name.encode()])
+    values = random.integers(-top // 4, top, ROWS).tolist()
+    spell, separator = SPELLINGS[name]
+    dataset = trained(write(tmp_path / "a.csv", list(map(spell, values)), separator))
+    np.testing.assert_allclose(values_of(dataset), values, atol=top * 1e-6)
+    for other in random.permutation(list(SPELLINGS))[:4]:
+        spell, separator = SPELLINGS[other]
+        x, _ = predicted(dataset, write(tmp_path / "b.csv", list(map(spell, values)), separator))
+        np.testing.assert_array_equal(x, dataset.samples.arrays["x"], other)
+
+
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize("order", [1, -1])
+def test_thousands_marks_are_found_past_the_first_rows(order, long, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "LONG", 0 if long else 10_000)
+    values = [*range(300, 900, 2), *range(1000, 9000, 25)][::order]
+    dataset = trained(write(tmp_path / "a.csv", [german(f"{value:,}") for value in values]))
+    np.testing.assert_allclose(values_of(dataset), values, atol=0.01)
+
+
+@pytest.mark.parametrize("layout", ["{:.3f}", "{:g}"])
+def test_three_decimals_stay_decimals(layout, tmp_path):
+    values = [0, -1, *np.random.default_rng(0).uniform(1, 9, ROWS).round(3).tolist(), 5.0, 2.5]
+    text = [str(value) if value <= 0 else layout.format(value) for value in values]
+    np.testing.assert_allclose(values_of(trained(write(tmp_path / "a.csv", text))), values, atol=1e-5)
+
+
+@pytest.mark.parametrize(("mark", "separator"), [(".", ";"), (",", ",")])
+def test_an_unclear_mark_is_refused_until_it_is_declared(mark, separator, tmp_path):
+    values = np.random.default_rng(0).integers(1000, 9000, ROWS)
+    path = write(tmp_path / "a.csv", [f"{value:,}".replace(",", mark) for value in values], separator)
+    with pytest.raises(InputError, match="row 2, column 'x'.*thousands.*--column x=number:comma"):
+        trained(path)
+    for kind, decimal in (("point", "."), ("comma", ",")):
+        dataset = trained(path, column=(f"X=number:{kind}",))
+        np.testing.assert_allclose(values_of(dataset), values / (1000 if decimal == mark else 1), rtol=1e-5)
+        np.testing.assert_array_equal(predicted(dataset, path)[0], dataset.samples.arrays["x"])
+
+
+def test_one_unclear_value_is_read_as_training_suggests(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", np.random.default_rng(0).integers(300, 9000, ROWS)))
+    x, said = predicted(dataset, write(tmp_path / "b.csv", ["1.200"], ";"))
+    assert values_of(dataset, x) == pytest.approx([1200], abs=0.01) and "thousands mark" in said
+
+
+WEIGHTS = np.random.default_rng(0).normal(75, 12, ROWS).round(1)
+
+
+@pytest.mark.parametrize(
+    ("layouts", "unit"),
+    [
+        (["{} kg"], "kg"),
+        (["{}kg", "{} KG", "{} kgs.", "{}"], "kg"),
+        (["{} °C", "{}°C"], "c"),
+        (["${}", "{} USD"], "$"),
+        (["{} mg/dL"], "mg/dl"),
+        (["{} widgets"], "widget"),
+        (["{}%", "{} %"], "%"),
+    ],
+)
+def test_a_unit_is_taken_off_and_recorded(layouts, unit, tmp_path):
+    text = [layouts[row % len(layouts)].format(value) for row, value in enumerate(WEIGHTS)]
+    dataset = trained(write(tmp_path / "a.csv", text))
+    np.testing.assert_allclose(values_of(dataset), WEIGHTS, atol=1e-4)
+    assert dataset.encoder["units"] == {"x": unit}
+    np.testing.assert_array_equal(
+        predicted(dataset, write(tmp_path / "b.csv", WEIGHTS))[0], dataset.samples.arrays["x"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "message"),
+    [
+        ("{} kg", "160 lb", "is not in kg"),
+        ("${}", "€70", r"is not in \$"),
+        ("{} mW", "70 MW", "is not in mW"),
+        ("{}%", "0.45", "is not in %"),
+        ("{}k", "950", "is not in k"),
+        ("{}", "12o0", "is not a number"),
+        ("{}", "7l", "is not a number"),
+        ("{} kg", "7o kg", "is not a number"),
+    ],
+)
+def test_a_cell_in_another_unit_or_with_a_typo_is_refused(usual, odd, message, tmp_path):
+    text = [usual.format(value) for value in WEIGHTS]
+    dataset, bad = trained(write(tmp_path / "a.csv", text)), write(tmp_path / "b.csv", [*text[:70], odd, *text[70:]])
+    for read in (trained, lambda path: predicted(dataset, path)):
+        with pytest.raises(InputError, match=f"row 72, column 'x': '{odd}' {message}"):
+            read(bad)
+    assert list(columns(trained(bad, ignore=("x",)))) == ["other"]
+
+
+def test_another_unit_at_prediction_is_refused_or_pointed_out(tmp_path):
+    pounds = write(tmp_path / "b.csv", ["70 lb"])
+    with pytest.raises(InputError, match="is in lb, but the model was trained on kg"):
+        predicted(trained(write(tmp_path / "a.csv", [f"{value} kg" for value in WEIGHTS])), pounds)
+    assert "in lb, but training had bare" in predicted(trained(write(tmp_path / "a.csv", WEIGHTS)), pounds)[1]
+
+
+def test_a_bound_counts_as_its_number_unless_the_values_are_bands(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", ["<50", ">= 100", "≤50", "100+", *WEIGHTS]))
+    np.testing.assert_allclose(values_of(dataset), [50, 100, 50, 100, *WEIGHTS], atol=1e-4)
+    assert "bound" in " ".join(dataset.notes)
+    for bands in (["<=50K", ">50K"], ["3G", "4G", "5G"], ["1st", "2nd"], ["<5", "5-10", ">10"]):
+        assert len(columns(trained(write(tmp_path / "a.csv", bands * 40)))["x"]["values"]) == len(bands)
+
+
+def test_a_percentage_is_the_same_as_text_in_excel_and_bare(tmp_path):
+    shares = np.random.default_rng(0).integers(0, 101, ROWS)
+    paths = [
+        write(tmp_path / "text.csv", [f"{share}%" for share in shares]),
+        write_book(tmp_path / "cells.xlsx", {"a": table_of(shares / 100)}, "0.0%"),
+        write_book(tmp_path / "literal.xlsx", {"a": table_of(shares)}, '0"%"'),
+        write(tmp_path / "bare.csv", shares),
+        write(tmp_path / "fractions.csv", shares / 100),
+    ]
+    for path in paths:
+        dataset = trained(path)
+        np.testing.assert_allclose(values_of(dataset), shares / (100 if "fractions" in path.name else 1), atol=1e-4)
+        for other in paths if dataset.encoder["units"] else paths[:3]:
+            np.testing.assert_allclose(predicted(dataset, other)[0], dataset.samples.arrays["x"], atol=1e-6)
+
+
+def test_one_bare_number_for_a_percentage(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", [f"{row % 50 * 2}%" for row in range(200)]))
+    assert values_of(dataset, predicted(dataset, write(tmp_path / "b.csv", [45]))[0]) == pytest.approx([45])
+    with pytest.raises(InputError, match="'0.45' may be a fraction or a percentage"):
+        predicted(dataset, write(tmp_path / "b.csv", [0.45]))
+
+
+@pytest.mark.parametrize("values", [WEIGHTS, ["red", "green", "blue"] * 40, ["2024-01-13", "2024-05-20"] * 60])
+def test_a_column_that_has_gone_blank_is_refused_and_one_blank_row_gets_a_note(values, tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", values))
+    with pytest.raises(InputError, match="'x' is all blank"):
+        predicted(dataset, write(tmp_path / "b.csv", ["", "NA", ""]))
+    x, said = predicted(dataset, write(tmp_path / "b.csv", [""]))
+    assert len(x) == 1 and "'x' is all blank" in said
+    often = trained(write(tmp_path / "a.csv", [*values, *[""] * 30]))
+    assert "'x'" not in predicted(often, write(tmp_path / "b.csv", [""] * 3))[1]
+
+
+@pytest.mark.parametrize(("factor", "rows"), [(1, ROWS), (1, 1), (1000, 1), (0.0001, 1), (0.001, ROWS), (3, ROWS)])
+def test_values_far_from_those_of_training_get_a_note(factor, rows, tmp_path):
+    values = np.random.default_rng(0).integers(1000, 9000, ROWS)
+    said = predicted(
+        trained(write(tmp_path / "a.csv", values)), write(tmp_path / "b.csv", values[:rows] * factor + 0.5)
+    )[1]
+    assert ("'x' is unlike the training data" in said) == (factor != 1)

@@ -1,0 +1,80 @@
+"""Nothing personal reaches an encoder, and so a bundle, unasked."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+from catalogue.data.personal import withhold
+from catalogue.runtime import tables
+from tests.catalogue.data.sheets import columns, predicted, table_of, trained, write
+
+WORDS = ["".join(parts).title() for parts in itertools.product(["zor", "qui", "vex", "plo", "yub"], "aeiou", "nx")]
+PERSONAL = {
+    "mail": ("c", [f"{word}@example.com" for word in WORDS[:4]]),
+    "one mail among words": ("c", ["web", "shop", "see zoran@example.org"]),
+    "phones": ("c", [f"+1 (202) 555-01{n:02}" for n in range(12)]),
+    "short phones": ("c", [f"555-01{n:02}" for n in range(12)]),
+    "phones as digits": ("c", [f"077009000{n:02}" for n in range(12)]),
+    "phones as numbers": ("Mobile No.", [447700900000 + 37 * n for n in range(12)]),
+    "streets": ("c", [f"{n + 1} {word} Street" for n, word in enumerate(WORDS[:4])]),
+    "German streets": ("place", [f"{word}straße {n + 1}" for n, word in enumerate(WORDS[:4])]),
+    "addresses by header": ("home_address", [f"{word} House" for word in WORDS[:8]]),
+    "full names": ("c", [f"{first} {last}" for first, last in zip(WORDS[:4], WORDS[9:], strict=False)]),
+    "last name first": ("c", [f"{last}, {first}".lower() for first, last in zip(WORDS[:20], WORDS[9:], strict=False)]),
+    "initials": ("c", [f"Q. {word}" for word in WORDS[:2]]),
+    "surnames by header": ("LastName", WORDS[:3]),
+    "by role": ("checked_by", WORDS[:3]),
+    "many bare words": ("c", WORDS[:25]),
+}
+ORDINARY = {
+    "town": WORDS[:25],
+    "home city": ["New York", "San Jose", "Los Angeles"],
+    "species name": ["Red Fox", "Grey Wolf", "Brown Bear"],
+    "c": ["red", "dark green", "light blue"],
+    "rating": ["Very Good", "Not Good", "Fairly Good"],
+    "contact": ["cellular", "telephone", "unknown"],
+    "phone": ["Yes", "No"],
+    "owner": ["First Owner", "Second Owner", "Third Owner"],
+    "band": ["100-1000", "1000-2000", "2000-5000"],
+    "gear": ["4 Wheel Drive", "2 Wheel Drive"],
+}
+
+
+@pytest.mark.parametrize("kind", PERSONAL)
+def test_personal_values_are_left_out_unless_asked_for(kind, tmp_path):
+    name, values = PERSONAL[kind]
+    path = write(tmp_path / "a.csv", table_of(np.random.default_rng(0).choice(values, 200), name))
+    dataset = trained(path)
+    shipped = json.dumps([dataset.encoder, dataset.notes], ensure_ascii=False).casefold()
+    assert not any(str(value).casefold() in shipped for value in values)
+    assert any(repr(name.lower()) in note and "--column" in note for note in dataset.notes)
+    np.testing.assert_array_equal(predicted(dataset, path)[0], dataset.samples.arrays["x"])
+    asked = trained(path, column=(f"{name}=category",))
+    assert str(values[0]).casefold() in columns(asked)[name.lower()]["values"]
+    assert withhold(asked.encoder) == (asked.encoder, [])
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_categories_stay_listed(name, tmp_path):
+    values = ORDINARY[name]
+    dataset = trained(write(tmp_path / "a.csv", table_of(np.random.default_rng(0).choice(values, 300), name)))
+    assert set(columns(dataset)[name]["values"]) == {value.lower() for value in values}
+
+
+def test_many_words_that_bear_on_the_label_are_kept_with_a_note(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", WORDS[:24] * 10))
+    assert len(columns(dataset)["x"]["values"]) == 24 and "will list" in " ".join(dataset.notes)
+
+
+@pytest.mark.parametrize("kind", ["mail", "phones", "streets", "full names", "surnames by header"])
+def test_an_encoder_of_format_1_loses_its_personal_values_and_keeps_its_width(kind, tmp_path):
+    name, values = PERSONAL[kind]
+    personal = {"name": name.lower(), "type": "category", "values": [value.casefold() for value in values]}
+    colours = {"name": "colour", "type": "category", "values": ["blue", "red"]}
+    encoder, (note,) = withhold({"format": "tables", "columns": [personal, colours], "decimal_comma": None})
+    assert not any(value in json.dumps([encoder, note]) for value in personal["values"])
+    for table in (table_of(values, name).assign(colour="red"), table_of(["red"], "colour")):
+        x = tables.load(encoder, write(tmp_path / "a.csv", table))[0].arrays["x"]
+        assert x[0].tolist() == [0] * len(values) + [0, 1]
