@@ -1,4 +1,4 @@
-"""Everything but classifier.cpp, which needs TFLite Micro's own source, is compiled and run here."""
+"""The firmware is compiled and run here; classifier.cpp in test_classifier.py."""
 
 import ctypes
 import functools
