@@ -40,11 +40,11 @@ def describe(path: Path) -> dict[str, Any]:
                 if name in ("DEQUANTIZE", "DENSIFY") and operator.inputs[0] in constants:
                     constants.add(operator.outputs[0])
                 if name in WEIGHTED:
-                    shapes = {index: _shape(graph.tensors[index]) for index in operator.inputs if index >= 0}
-                    weights = [shape for index, shape in shapes.items() if index in constants]
+                    shapes = {index: shape(graph.tensors[index]) for index in operator.inputs if index >= 0}
+                    weights = [sizes for index, sizes in shapes.items() if index in constants]
                     params += sum(map(math.prod, weights))
                     output = graph.tensors[operator.outputs[0]]
-                    multiply_adds += _multiply_adds(name, list(shapes.values()), weights, _shape(output))
+                    multiply_adds += _multiply_adds(name, list(shapes.values()), weights, shape(output))
             free_sizes |= any(_has_free_size(graph.tensors[index]) for index in graph.inputs) and len(graph.inputs) > 1
     return {
         "bytes": len(content),
@@ -78,7 +78,7 @@ def per_channel_ops(model: Any) -> set[str]:
     }
 
 
-def _shape(tensor: Any) -> list[int]:
+def shape(tensor: Any) -> list[int]:
     return [] if tensor.shape is None else tensor.shape.tolist()
 
 
@@ -92,7 +92,7 @@ def _has_free_size(tensor: Any) -> bool:
 
 def _multiply_adds(name: str, inputs: list[list[int]], weights: list[list[int]], output: list[int]) -> int:
     if name == "UNIDIRECTIONAL_SEQUENCE_LSTM":
-        return math.prod(output[:-1]) * sum(math.prod(shape) for shape in weights if len(shape) == 2)
+        return math.prod(output[:-1]) * sum(math.prod(sizes) for sizes in weights if len(sizes) == 2)
     if name == "BATCH_MATMUL":
         return math.prod(inputs[0]) * output[-1]
     return math.prod(output[:-1]) * math.prod(inputs[min(1, len(inputs) - 1)])  # every weight, once a position

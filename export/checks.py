@@ -50,13 +50,13 @@ def check(path: Path, precision: str, run: Run, request: Request) -> Artifact:
     return Artifact(path, figures, {"val": outputs.argmax(1), "test": on_test.argmax(1)})
 
 
-def _run_in_litert(path: Path, run: Run) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
+def _run_in_litert(path: Path, run: Run) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     model, samples = Model(path), run.samples("calibration")
     _check_stateless(*(model.predict(samples.take(np.array([index]))) for index in THERE_AND_BACK))
     return predict(path, run.samples("val")), predict(path, run.samples("test")), {}
 
 
-def _run_in_micro(path: Path, run: Run) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
+def _run_in_micro(path: Path, run: Run) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     repeated = run.samples("calibration").take(np.array(THERE_AND_BACK))
     outcome = micro.run(path, repeated, run.samples("val"), run.samples("test"))
     answers, on_val, on_test = outcome.probabilities

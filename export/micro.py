@@ -12,7 +12,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from catalogue.isolation import Stopped
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import CORES, Model, dequantize, quantize
 from catalogue.runtime.samples import Samples
-from export import micro_worker
+from export import arena, micro_worker
 from export.anatomy import op_name, parse
 
 WORKER = [sys.executable, "-P", micro_worker.__file__]
@@ -32,13 +32,18 @@ class Refused(WorkError):
 
 
 class Outcome(NamedTuple):
-    probabilities: list[np.ndarray]  # for each set of samples, computed in an arena of `ram_bytes`
+    probabilities: list[np.ndarray]  # for each set of samples, computed in the reference kernels' arena
     smallest_arena_bytes: int
+    arena_bytes: dict[str, int]  # by library of kernels
 
     @property
-    def arena(self) -> dict[str, int]:
-        smallest = self.smallest_arena_bytes
-        return {"ram_bytes": micro_worker.with_margin(smallest), "smallest_arena_bytes": smallest}
+    def arena(self) -> dict[str, Any]:
+        """`ram_bytes` is enough for any of them."""
+        return {
+            "ram_bytes": max(self.arena_bytes.values()),
+            "arena_bytes": self.arena_bytes,
+            "smallest_arena_bytes": self.smallest_arena_bytes,
+        }
 
 
 def require() -> str:
@@ -64,7 +69,8 @@ def run(path: Path, *parts: Samples) -> Outcome:
     shares = _work(path, np.array_split(x, min(CORES, 8, 1 + len(x) // SHARE)))
     outputs = dequantize(np.concatenate([share["outputs"] for share in shares]), model.output).reshape(len(x), -1)
     ends = np.cumsum([len(part.arrays["x"]) for part in parts])
-    return Outcome(np.split(outputs, ends[:-1]), max(int(share["smallest"]) for share in shares))
+    smallest = max(int(share["smallest"]) for share in shares)
+    return Outcome(np.split(outputs, ends[:-1]), smallest, arena.sizes(parse(path.read_bytes()), smallest))
 
 
 def _refuse_sparse(path: Path) -> None:

@@ -20,7 +20,7 @@ CALL_SECONDS = 60
 
 
 def with_margin(smallest: int) -> int:
-    """A tenth more, and at least 1 KB: a vendor's optimised kernels ask for scratch space that these don't."""
+    """A tenth more, and at least 1 KB: the bookkeeping differs among builds and releases of the runtime."""
     return smallest + max(1024, -(-smallest // (10 * STEP)) * STEP)
 
 

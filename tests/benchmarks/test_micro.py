@@ -38,7 +38,8 @@ def test_a_runs_files_are_scored_or_skipped(digits_export, bundle):
     for one in report["results"]:
         assert one["accuracy"] == pytest.approx(in_litert[one["path"]], abs=0.003)  # one sample
         assert one["latency_us"] is None and one["multiply_adds"] == 64 * 128 + 128 * 10
-        assert one["ram_bytes"] == one["smallest_arena_bytes"] + 1024
+        assert one["arena_bytes"]["reference"] == one["smallest_arena_bytes"] + 1024
+        assert one["ram_bytes"] == max(one["arena_bytes"].values())
     assert [Path(one["path"]).stem for one in report["skipped"]] == ["model-float16", "model-dynamic"]
 
 
