@@ -141,7 +141,7 @@ def _train(
         "versions": versions(),
     }
     stored = dataset.samples.take(np.concatenate(list(parts.values()))).compact()
-    return Run.write(out, record, model, stored, np.concatenate(list(outputs.values())))
+    return Run.write(out, record, model, stored, np.concatenate(list(outputs.values())), dataset)
 
 
 def parameters(model: keras.Model) -> int:
