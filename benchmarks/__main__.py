@@ -6,7 +6,7 @@ from typing import Any, Literal
 from benchmarks.measuring import Unfinished, benchmark
 from catalogue import cli
 from catalogue.data.options import DataOptions
-from catalogue.messages import number, percent, size
+from catalogue.messages import cpu_name, number, percent, size
 from catalogue.runtime.errors import listed
 
 
@@ -92,7 +92,7 @@ def print_results(results: list[dict[str, Any]]) -> None:
 
 def _conditions(result: dict[str, Any]) -> str:
     machine, degrees = result["machine"], result.get("temperature_c")
-    parts = [machine.get("board"), machine["cpu"], machine["runtime"], f"threads: {result['threads']}"]
+    parts = [machine.get("board"), cpu_name(machine), machine["runtime"], f"threads: {result['threads']}"]
     parts += [degrees and f"{degrees:.0f} °C", result.get("throttled") and "THROTTLED"]
     return ", ".join(str(part) for part in parts if part)
 

@@ -54,7 +54,7 @@ class Run:
         model: keras.Model,
         samples: Samples,
         outputs: np.ndarray,
-        dataset: Dataset | None = None,
+        dataset: Dataset,
     ) -> Run:
         """`samples` and the model's `outputs` for them hold the STORED_PARTS in order, counted in record["parts"]."""
         from catalogue.data.unseen import Seen
@@ -64,7 +64,7 @@ class Run:
             "samples.npz": samples.save,
             "outputs.npy": lambda to: np.save(to, outputs),
         }
-        if seen := dataset and Seen.of(dataset):
+        if seen := Seen.of(dataset):
             writers["seen.npz"] = lambda to: np.savez(to, **seen._asdict())
         for name, write in writers.items():
             with atomic(folder / name) as draft:

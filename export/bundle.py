@@ -18,7 +18,7 @@ from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
 from catalogue.runtime.records import checksum, stored, verified
 from catalogue.runtime.scores import coverage
-from export import firmware
+from export import firmware, requirements
 from export.checks import Artifact
 from export.request import Request
 
@@ -28,14 +28,6 @@ SCRIPTS = {
     "benchmark.py": {"module": "benchmark", "purpose": "Measure the files in this folder on this machine"},
 }
 SPLIT_OPTIONS = ("label", "time", "window", "fold", "group", "recording", "ignore", "max_gap")  # to read data again
-SHEETS = ["pandas>=2.2", "openpyxl  # only for .xlsx files", "pyarrow  # only for .parquet files"]
-READERS = {"images": ["pillow>=10.1"], "tables": SHEETS, "recordings": SHEETS, "nodes": SHEETS}
-LITERT = [
-    'ai-edge-litert; platform_machine not in "armv6l armv7l"',
-    'tflite-runtime; platform_machine in "armv6l armv7l"',
-    'numpy; platform_machine not in "armv6l armv7l"',
-    'numpy<2; platform_machine in "armv6l armv7l"',
-]
 
 
 def file_name(precision: str) -> str:
@@ -98,7 +90,7 @@ def write(
         **{name: pages.get_template("script.py.j2").render(script) for name, script in SCRIPTS.items()},
         "README.md": pages.get_template("README.md.j2").render(manifest),
         "labels.txt": "".join(f"{' '.join(name.split())}\n" for name in run.classes),
-        "requirements.txt": "\n".join([*LITERT, *READERS.get(data["encoder"]["format"], []), ""]),
+        "requirements.txt": requirements.text(data["encoder"]["format"]),
     }
     if request.target == "micro":
         for one in artifacts:

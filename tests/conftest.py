@@ -5,7 +5,6 @@ import pytest
 os.environ["CATALOGUE_OFFLINE"] = "1"
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # tests run side by side, and their models are tiny
 
-import catalogue.backend  # noqa: E402, F401 (sets TensorFlow's environment before any test imports it)
 from tests import support  # noqa: E402
 
 

@@ -5,7 +5,9 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from tests import support
 from tests.support import PROJECT, command
@@ -66,6 +68,7 @@ def test_the_python_examples_run(tmp_path):
         *(
             pytest.param(pages, marks=pytest.mark.slow)
             for pages in ("README.md", "docs/training.md docs/compression.md")
+            + ("docs/training.md docs/export.md docs/split.md",)
             + tuple(f"docs/{name}.md" for name in ("builders", "compare", "data", "devices", "tutorials"))
         ),
     ],
@@ -76,6 +79,9 @@ def test_the_documented_commands_run(pages, tmp_path):
         (tmp_path / name).write_bytes((tmp_path / "my_photos/red/0.png").read_bytes())
     support.make_table().to_csv(tmp_path / "penguins.csv", index=False)
     support.make_recordings().to_csv(tmp_path / "motion.csv", index=False)
+    x, y = load_digits().images, load_digits().target
+    np.savez(tmp_path / "grown.npz", x=np.concatenate([x, x[:200, ::-1]]), y=np.concatenate([y, y[:200]]))
+    np.savez(tmp_path / "fresh.npz", x=x[:200, :, ::-1], y=y[:200])
     (tmp_path / "mine.py").write_text(blocks("docs/builders.md", "python")[0])
     subprocess.run([sys.executable, "-c", *blocks("docs/compression.md", "python")], cwd=tmp_path, check=True)
     calls = [call for page in pages.split() for call in commands(page)]

@@ -43,6 +43,23 @@ def test_a_bundle_predicts_and_is_measured_beside_its_stored_results(stored):
     assert (now["accuracy"], now["sha256"]) == (then["accuracy"], then["sha256"])
 
 
+def test_format_1_is_scored_only_where_its_training_samples_are_known(stored):
+    (x, y), (run,), bundle = (
+        load_wine(return_X_y=True),
+        stored.glob("comparison/trials/*"),
+        stored / "comparison/bundle",
+    )
+    np.savez(stored / "same.npz", x=x, y=y)
+    np.savez(stored / "changed.npz", x=x[1:], y=y[1:])
+    assert (
+        benchmark(run, data=stored / "same.npz")["results"][0]["accuracy"] == benchmark(run)["results"][0]["accuracy"]
+    )
+    for model, data in ((run, "changed.npz"), (bundle, "same.npz")):
+        with pytest.raises(InputError, match="Can't tell.*format 1"):
+            benchmark(model, data=stored / data)
+    assert benchmark(bundle, data=stored / "changed.npz", part="all")["results"][0]["test_samples"] == 177
+
+
 def test_a_comparison_is_reprinted_or_rebuilt_without_training(stored, monkeypatch):
     monkeypatch.delattr(experiment.storage, "save")
     out, wine = stored / "comparison", from_arrays(*load_wine(return_X_y=True), name="wine")

@@ -7,7 +7,7 @@ from benchmarks.compare import compare
 from catalogue import cli
 from catalogue.data.options import DataOptions
 from catalogue.messages import duration, percent, size
-from catalogue.runtime.errors import WorkError
+from catalogue.runtime.errors import WorkError, listed
 from catalogue.training.recipes import Recipe
 from export.request import Precision
 
@@ -93,6 +93,8 @@ def _print(result: dict[str, Any]) -> None:
             print(f"{row['name']} failed: {row['reason']}")
     if chosen := result["recommended"]:
         figures = f"{size(chosen['bytes'])}, {percent(chosen['test_accuracy'])} on test data"
+        if untested := result.get("untested_classes"):
+            figures += f", which has no {listed(untested)}"
         print(f"\nRecommended: {chosen['path']} ({figures})")
         print(chosen["why"], *result["warnings"], sep="\n")
         if tied := [one["name"] for one in result["comparisons"] if one["verdict"] == "can't be told apart"]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.compare.budget import Budget
 from benchmarks.compare.experiment import Experiment, Outcome
-from benchmarks.compare.statistics import Scores
+from benchmarks.compare.statistics import Scores, holm
 from catalogue.messages import percent, size
 from catalogue.run import Run
 from export import bundle
@@ -119,15 +119,16 @@ def leaders(entries: list[Entry], winner: Entry | None) -> list[Entry]:
 
 
 def verdicts(winner: Entry, others: dict[str, Scores]) -> list[dict[str, Any]]:
-    """The paired test of the winner against each other model and yardstick."""
+    """The paired test of the winner against each other model and yardstick. Any two might have been compared."""
     gaps = {name: winner.scores.minus(scores) for name, scores in others.items()}
+    p_values = holm([gap.p_value for gap in gaps.values()], math.comb(len(others) + 1, 2)).tolist()
     return [
         {
             "name": name,
             "difference": gap.mean,
             "standard_error": gap.error,
-            "p_value": gap.p_value,
-            "verdict": "can't be told apart" if gap.p_value >= SIGNIFICANCE else "worse" if gap.mean > 0 else "better",
+            "p_value": p_value,
+            "verdict": "can't be told apart" if p_value >= SIGNIFICANCE else "worse" if gap.mean > 0 else "better",
         }
-        for name, gap in gaps.items()
+        for (name, gap), p_value in zip(gaps.items(), p_values, strict=True)
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +13,13 @@ from scipy import stats
 
 from catalogue.data.dataset import Dataset
 
+EXACT = 16  # gains, up to which every choice of signs is tried
+
 
 class Difference(NamedTuple):
     mean: float
     error: float  # one standard error, from the samples alone
-    p_value: float  # with the spread between trials too
+    p_value: float  # of this one pair
 
 
 @dataclass
@@ -66,19 +69,43 @@ class Scores:
         return [max(0.0, mean - below), min(1.0, mean + above)]
 
     def minus(self, other: Scores) -> Difference:
-        """The paired difference in validation score."""
-        gaps, weights = self.by_sample - other.by_sample, self.weights
+        """The paired difference in validation score. It must stand out from both the samples' and the seeds' noise."""
+        gaps, weights, units = self.by_sample - other.by_sample, self.weights, _units(self.folds, "val")
         mean = float(weights @ gaps)
-        error, freedom = _error(weights * (gaps - mean), _units(self.folds, "val"))
-        variance = error**2
+        error, freedom = _error(weights * (gaps - mean), units)
+        p_value = mcnemar(_by_unit(weights * gaps, units))
         if len(self.folds) == 1:  # across folds, the samples' noise already holds that of the trials
             count = max(len(self.val), len(other.val))
             trials = np.broadcast_to((np.array(self.val) - np.array(other.val)) @ weights, count)
             between, trial_freedom = _error((trials - mean) / count)
-            variance += between**2
-            freedom = variance**2 / (error**4 / freedom + between**4 / trial_freedom) if variance else 1  # Welch
-        p_value = 2 * stats.t.sf(abs(mean) / math.sqrt(variance), freedom) if variance > 1e-20 else float(not mean)
-        return Difference(mean, error, float(p_value))
+            if between > 1e-10:
+                both = math.hypot(error, between)
+                freedom = both**4 / (error**4 / freedom + between**4 / trial_freedom)  # Welch
+                p_value = max(p_value, float(2 * stats.t.sf(abs(mean) / both, freedom)))
+        return Difference(mean, error, p_value)
+
+
+def mcnemar(gains: np.ndarray) -> float:
+    """The two-sided chance of so large a sum, if each gain could as well have been a loss.
+
+    With gains of 1, 0 and -1 that is McNemar's exact test. Groups, weights and means over seeds give other sizes.
+    """
+    gains = gains[np.abs(gains) > 1e-12]
+    if not len(gains):
+        return 1.0
+    if np.allclose(np.abs(gains), abs(gains[0]), atol=0):
+        return float(stats.binomtest(int((gains > 0).sum()), len(gains)).pvalue)
+    if len(gains) > EXACT:
+        return float(2 * stats.norm.sf(abs(gains.sum()) / np.linalg.norm(gains)))
+    sums = functools.reduce(lambda sums, gain: np.concatenate([sums + gain, sums - gain]), gains, np.zeros(1))
+    return float(np.mean(np.abs(sums) >= abs(gains.sum()) - 1e-12))
+
+
+def holm(p_values: Sequence[float], pairs: int) -> np.ndarray:
+    """These p-values, corrected for being some of so many pairs that could have been picked."""
+    order, corrected = np.argsort(p_values), np.empty(len(p_values))
+    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * (pairs - np.arange(len(order))))
+    return corrected.clip(max=1)
 
 
 def _units(folds: Sequence[Dataset], part: str) -> np.ndarray | None:
@@ -88,10 +115,13 @@ def _units(folds: Sequence[Dataset], part: str) -> np.ndarray | None:
     return np.concatenate([fold.groups[fold.splits[part]] for fold in folds if fold.groups is not None])
 
 
+def _by_unit(values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    return values if units is None else np.bincount(np.unique(units, return_inverse=True)[1], values)
+
+
 def _error(residuals: np.ndarray, units: np.ndarray | None = None) -> tuple[float, float]:
     """The standard error of a mean, from each sample's share of the deviation; and its degrees of freedom."""
-    if units is not None and np.ptp(units):
-        residuals = np.bincount(np.unique(units, return_inverse=True)[1], residuals)
+    residuals = _by_unit(residuals, units if units is not None and np.ptp(units) else None)
     freedom = max(len(residuals) - 1, 1)
     return math.sqrt(np.sum(residuals**2) * len(residuals) / freedom), freedom
 

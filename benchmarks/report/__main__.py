@@ -31,7 +31,9 @@ def command(run: Path, /, *, common: cli.Common = cli.Common()) -> None:
     """
     page = report(run, common.builders)
     if common.json:
-        cli.print_json({"report": str(page)})
+        from catalogue.run import Run
+
+        cli.print_json({"report": str(page), "notes": Run.open(run).result["notes"]})
     else:
         print(page)
 

@@ -20,7 +20,7 @@ DETAILED = 16  # models with a section of their own
 def _write(path: Path, template: str, **values: Any) -> None:
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters |= {name: getattr(messages, name) for name in ("percent", "size", "duration", "number")}
+    pages.filters |= {name: getattr(messages, name) for name in ("percent", "size", "duration", "number", "cpu_name")}
     pages.globals |= {"charts": charts, "diagnose": diagnose}
     with atomic(path) as draft:
         draft.write_text(pages.get_template(template).render(**values), encoding="utf-8")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.suite.peers import PLATEAU
-from benchmarks.suite.processes import peer, share
+from benchmarks.suite.processes import Kernels, best_kernels, peer, share
 from benchmarks.suite.records import record
 from catalogue import cli, registry
 from catalogue.data.dataset import Dataset
@@ -32,7 +32,7 @@ def command(
     rounds: int = 1,
     csv: Path | None = None,
 ) -> None:
-    """The driver's epochs beside stock model.fit's: the same model, samples, recipe and validation.
+    """The driver's epochs beside those of model.fit at its best: the same model, samples, recipe and validation.
 
     Args:
         models: Builders' names (default: all).
@@ -41,8 +41,12 @@ def command(
         rounds: Times to run both, in turn.
         csv: A file in which to record the figures.
     """
-    images = load(data)
-    rows = [_race(model, _suited(images, model), recipe) for _ in range(rounds) for model in models or registry.names()]
+    images, kernels = load(data), dict[str, Kernels]()
+    rows = [
+        _race(model, _suited(images, model), recipe, kernels)
+        for _ in range(rounds)
+        for model in models or registry.names()
+    ]
     record(rows, "benchmarks.suite.epochs", csv)
     figures = {"samples": "max", "seconds": "median", "peer_seconds": "median", "ratio": ["median", "min", "max"]}
     print(pd.DataFrame(rows).groupby("model", sort=False).agg(figures).round(2).to_string())
@@ -56,22 +60,25 @@ def _suited(images: Dataset, model: str) -> Dataset:
     return replace(images, splits={part: indices[::every] for part, indices in images.splits.items()})
 
 
-def _race(model: str, dataset: Dataset, recipe: str | None) -> dict[str, Any]:
-    """The first epoch, with its tracing, is left out."""
+def _race(model: str, dataset: Dataset, recipe: str | None, kernels: dict[str, Kernels]) -> dict[str, Any]:
+    """The first epoch, with its tracing, is left out. `kernels` remembers the peer's best for each model."""
     recipe = recipe or ("plateau" if model in PLATEAU else "constant")
     with tempfile.TemporaryDirectory() as scratch:
         run = train(model, dataset, out=Path(scratch, "run"), recipe=recipe, epochs=EPOCHS)
         share(dataset, Path(scratch))
         plan = {key: run.record["plan"][key] for key in ("batch_size", "epochs")}
-        theirs = peer("stock_epochs", folder=scratch, model=run.folder / "model.keras", **plan)["ends"]
-    ours = [row["seconds"] for row in run.record["training"]["history"]]
-    seconds, peer_seconds = (float(np.median(np.diff(ends))) for ends in (ours, theirs))
+        file = run.folder / "model.keras"
+        if model not in kernels:
+            kernels[model] = best_kernels(file, scratch, plan["batch_size"])
+        peer_seconds = peer("stock_epochs", folder=scratch, model=file, **plan, **kernels[model]._asdict())["seconds"]
+    seconds = float(np.median(np.diff([row["seconds"] for row in run.record["training"]["history"]])))
     row = {
         "model": model,
         "recipe": recipe,
         "samples": len(dataset.splits["train"]),
         "seconds": seconds,
         "peer_seconds": peer_seconds,
+        "peer_kernels": str(kernels[model]),
     }
     return row | {"ratio": peer_seconds / seconds}
 

@@ -1,4 +1,4 @@
-"""What a notebook would do instead. Run as a script, and free of our imports, so that none of our settings help.
+"""What a notebook would do instead. Run as a script, with the settings that `processes.py` finds best for it.
 
 python peers.py FUNCTION ARGUMENTS calls a function with those JSON arguments, and prints its result as JSON.
 """
@@ -9,6 +9,7 @@ import json
 import sys
 import time
 import timeit
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,40 +48,65 @@ def stock_layers(name: str) -> list[Any]:
     }[name]
 
 
-def stock_keras(name: str, folder: str, seed: int, files: str | None = None) -> dict[str, float]:
+def compiled(model: Any, xla: bool) -> Any:
+    model.compile(
+        "adam", "sparse_categorical_crossentropy", metrics=["accuracy"], steps_per_execution=32, jit_compile=xla
+    )
+    return model
+
+
+def stock_model(name: str) -> Any:
+    import keras
+
+    return keras.Sequential([keras.Input((28, 28, 1)), *stock_layers(name), keras.layers.Dense(10, "softmax")])
+
+
+def stock_keras(name: str, folder: str, seed: int, xla: bool = False, files: str | None = None) -> dict[str, float]:
     """`model.fit` under the model's usual recipe."""
     import keras
 
     data, start = shared(folder), time.perf_counter()
     keras.utils.set_random_seed(seed)
-    model = keras.Sequential([keras.Input((28, 28, 1)), *stock_layers(name), keras.layers.Dense(10, "softmax")])
-    model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    model = compiled(stock_model(name), xla)
     recipe: dict[str, Any] = {"batch_size": 128, "epochs": 15 if name == "convnet" else 10}
     if name in PLATEAU:
         stop = keras.callbacks.EarlyStopping("val_accuracy", patience=5, restore_best_weights=True)
         halve = keras.callbacks.ReduceLROnPlateau(factor=0.5, patience=2, min_lr=1e-6)
         recipe = {"batch_size": 64, "epochs": 20, "callbacks": [stop, halve]}
-    model.fit(data["x_train"], data["y_train"], validation_data=(data["x_val"], data["y_val"]), verbose=0, **recipe)
-    seconds = time.perf_counter() - start
+    ends = _fit(model, data, **recipe)
+    figures = {"seconds": time.perf_counter() - start, "epoch_seconds": float(np.median(np.diff(ends)))}
     if files:
         stock_files(model, data, Path(files))
-    return {"seconds": seconds, "test_accuracy": model.evaluate(data["x_test"], data["y_test"], verbose=0)[1]}
+    return figures | {"test_accuracy": model.evaluate(data["x_test"], data["y_test"], 500, verbose=0)[1]}
 
 
-def stock_epochs(model: str, folder: str, batch_size: int, epochs: int) -> dict[str, list[float]]:
-    """When each epoch of `model.fit` ends, for one of our own models."""
+def stock_epochs(
+    model: str, folder: str, batch_size: int, epochs: int, xla: bool = False, steps: int | None = None
+) -> dict[str, float]:
+    """An epoch of `model.fit` but the first, for a stock model's name or one of our own files; cut to so many steps."""
     import keras
 
-    import catalogue.layers  # noqa: F401 (after Keras, so that TensorFlow starts with its own settings)
+    import catalogue.layers  # noqa: F401
 
-    data, loaded, ends = shared(folder, pixels=False), keras.models.clone_model(keras.saving.load_model(model)), []
-    start = time.perf_counter()
-    loaded.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter() - start))
-    loaded.fit(
-        data["x_train"], data["y_train"], batch_size, epochs, 0, [clock], validation_data=(data["x_val"], data["y_val"])
-    )
-    return {"ends": ends}
+    ours = model.endswith(".keras")
+    data = shared(folder, pixels=not ours)
+    if steps:
+        data = {key: values[: steps * batch_size // (1 if "train" in key else 10)] for key, values in data.items()}
+    fresh = keras.models.clone_model(keras.saving.load_model(model)) if ours else stock_model(model)
+    return {
+        "seconds": float(np.median(np.diff(_fit(compiled(fresh, xla), data, batch_size=batch_size, epochs=epochs))))
+    }
+
+
+def _fit(model: Any, data: Data, callbacks: Sequence[Any] = (), **recipe: Any) -> list[float]:
+    """When each epoch ends."""
+    import keras
+
+    ends: list[float] = []
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    validation = {"validation_data": (data["x_val"], data["y_val"]), "validation_batch_size": 500}
+    model.fit(data["x_train"], data["y_train"], verbose=0, callbacks=[*callbacks, clock], **validation, **recipe)
+    return ends
 
 
 def stock_files(model: Any, data: Data, folder: Path) -> None:
@@ -123,44 +149,43 @@ def train_mnist_fast(folder: str, seed: int) -> dict[str, float]:
     return {"seconds": seconds, "test_accuracy": float(hits.mean())}
 
 
-def dense_gcn(folder: str, seed: int) -> dict[str, float]:
-    """The seconds of an epoch, with validation, of a GCN whose layers normalise a dense adjacency in every call."""
+def sparse_gcn(folder: str, seed: int, epochs: int = 100) -> dict[str, float]:
+    """The seconds of an epoch of Kipf and Welling's GCN in plain TensorFlow, at our width and rate of validation.
+
+    The adjacency is normalised once, it and the features are sparse, and five epochs make one compiled call.
+    """
     import keras
     import tensorflow as tf
 
     data = shared(folder)
-
-    class DenseGCN(keras.Layer):
-        def __init__(self, units: int) -> None:
-            super().__init__()
-            self.dense = keras.layers.Dense(units)
-
-        def call(self, x: Any, adjacency: Any) -> Any:
-            looped = adjacency + tf.eye(len(data["features"]))
-            scale = tf.linalg.diag(tf.reduce_sum(looped, 1) ** -0.5)
-            return scale @ looped @ scale @ self.dense(x)
-
     keras.utils.set_random_seed(seed)
-    matrix = np.zeros((len(data["features"]),) * 2, np.float32)
-    matrix[data["edges"][:, 0], data["edges"][:, 1]] = data["edges"][:, 0] != data["edges"][:, 1]
-    hidden, logits, optimizer = DenseGCN(16), DenseGCN(int(data["labels"].max()) + 1), keras.optimizers.Adam(0.01)
+    count, labels = len(data["features"]), data["labels"]
+    adjacency = tf.sparse.reorder(tf.SparseTensor(data["edges"].astype(np.int64), data["weights"], (count, count)))
+    features, start = tf.sparse.from_dense(data["features"]), keras.initializers.GlorotUniform()
+    kernels = [keras.Variable(start(shape)) for shape in ((features.shape[1], 32), (32, labels.max() + 1))]
+    optimizer, times = keras.optimizers.Adam(0.01), tf.sparse.sparse_dense_matmul
+    optimizer.build(kernels)
+
+    def logits(dropout: float) -> Any:
+        x = features.with_values(tf.nn.dropout(features.values, dropout))
+        hidden = tf.nn.relu(times(adjacency, times(x, kernels[0].value)))
+        return times(adjacency, tf.nn.dropout(hidden, dropout) @ kernels[1].value)
 
     @tf.function
-    def epoch(x: Any, adjacency: Any) -> Any:
-        with tf.GradientTape() as tape:
-            outputs = tf.gather(logits(tf.nn.relu(hidden(x, adjacency)), adjacency), data["train"])
-            loss = tf.reduce_mean(
-                tf.nn.sparse_softmax_cross_entropy_with_logits(data["labels"][data["train"]], outputs)
-            )
-        weights = hidden.weights + logits.weights
-        optimizer.apply(tape.gradient(loss, weights), weights)
-        return logits(tf.nn.relu(hidden(x, adjacency)), adjacency)
+    def five_epochs() -> Any:
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                outputs = tf.gather(logits(0.8), data["train"])
+                loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels[data["train"]], outputs))
+                loss += 1e-3 * tf.nn.l2_loss(kernels[0].value)
+            optimizer.apply(tape.gradient(loss, kernels), kernels)
+        return logits(0.0)
 
-    inputs, ends = (tf.constant(data["features"]), tf.constant(matrix)), []
-    for _ in range(8):
-        epoch(*inputs).numpy()
+    ends = []
+    for _ in range(epochs // 5):
+        hits = five_epochs().numpy().argmax(1) == labels
         ends.append(time.perf_counter())
-    return {"seconds": float(np.median(np.diff(ends))), "test_accuracy": float("nan")}
+    return {"seconds": float(np.median(np.diff(ends))) / 5, "test_accuracy": float(hits[data["test"]].mean())}
 
 
 def bare_invoke(path: str) -> dict[str, float]:

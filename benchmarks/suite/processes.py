@@ -1,16 +1,18 @@
-"""Fresh Python processes, which none of our settings reach."""
+"""Fresh Python processes: our commands, and peers under their best settings."""
 
 from __future__ import annotations
 
 import json
+import math
 import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from catalogue.backend import MALLOC_OPTIONS
 from catalogue.data.dataset import Dataset
 from catalogue.runtime.errors import WorkError
 
@@ -22,6 +24,25 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode and sys.exit(
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 print(json.dumps({"seconds": time.perf_counter() - start, "peak_mb": round(peak)}))
 """
+# Peers get the allocator settings that our commands give themselves.
+ALLOCATOR = dict(
+    zip(
+        ("MALLOC_TRIM_THRESHOLD_", "MALLOC_TOP_PAD_", "MALLOC_MMAP_THRESHOLD_"),
+        map(str, MALLOC_OPTIONS.values()),
+        strict=True,
+    )
+)
+TRIAL_STEPS = 32
+
+
+class Kernels(NamedTuple):
+    """What a TensorFlow peer computes with."""
+
+    onednn: bool = True
+    xla: bool = False
+
+    def __str__(self) -> str:
+        return "XLA" if self.xla else "oneDNN" if self.onednn else "Eigen"
 
 
 def python(*arguments: object, **variables: str) -> str:
@@ -37,10 +58,23 @@ def timed(*arguments: object, **variables: str) -> dict[str, float]:
     return json.loads(python("-S", "-c", STOPWATCH, sys.executable, *arguments, **variables))
 
 
-def peer(function: str, **arguments: object) -> dict[str, Any]:
+def peer(function: str, onednn: bool = True, **arguments: object) -> dict[str, Any]:
     """The result of one of the functions in peers.py."""
-    output = python("-P", Path(__file__).with_name("peers.py"), function, json.dumps(arguments, default=str))
-    return json.loads(output.splitlines()[-1])
+    call = (Path(__file__).with_name("peers.py"), function, json.dumps(arguments, default=str))
+    return json.loads(python("-P", *call, TF_ENABLE_ONEDNN_OPTS=str(int(onednn)), **ALLOCATOR).splitlines()[-1])
+
+
+def best_kernels(model: str | Path, folder: Path | str, batch_size: int) -> Kernels:
+    """Those under which a few steps of `model.fit` are quickest."""
+
+    def seconds(kernels: Kernels) -> float:
+        short: dict[str, Any] = {"batch_size": batch_size, "epochs": 3, "steps": TRIAL_STEPS}
+        try:
+            return peer("stock_epochs", model=model, folder=folder, **short, **kernels._asdict())["seconds"]
+        except WorkError:  # XLA lacks some ops
+            return math.inf
+
+    return min((Kernels(), Kernels(onednn=False), Kernels(xla=True)), key=seconds)
 
 
 def share(dataset: Dataset, folder: Path) -> None:

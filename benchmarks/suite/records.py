@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from catalogue.files import atomic
+from catalogue.messages import cpu_name
 from catalogue.runtime.board import machine
 from catalogue.training.driver import versions
 
@@ -21,7 +22,7 @@ def record(rows: list[dict[str, Any]], module: str, csv: Path | None) -> None:
     command, hardware = f"python -m {module} {shlex.join(sys.argv[1:])}", machine()
     table = pd.DataFrame(rows).assign(
         command=command,
-        hardware=f"{hardware['cpu']}, {hardware['cores']} cores",
+        hardware=f"{cpu_name(hardware)}, {hardware['cores']} cores",
         versions=" ".join(f"{name}={version}" for name, version in versions().items()),
     )
     if csv.exists():

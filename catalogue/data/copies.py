@@ -14,6 +14,7 @@ SKETCH_SIZE = 16
 GRID = 16  # an image is sketched from this many blocks a side, which compression and resizing leave alone
 PROBES = 200
 CHANCE = 1e-3  # that a sample passes for the copy of an unrelated one
+NEARER, CROWD = 0.25, 6  # a copy is this much nearer than the neighbour of this rank
 SHINGLE_BITS = 56  # of information, so that no two recordings share a shingle by chance
 
 
@@ -96,7 +97,7 @@ def copy_radius(points: np.ndarray) -> float:
     if not 0 < inner < outer:
         return 0.0
     dimensions = np.log(far / near) / np.log(outer / inner)  # neighbours grow in number with this power of distance
-    return float(inner * min(0.25, (CHANCE / near) ** (1 / dimensions)))
+    return float(inner * min(NEARER, (CHANCE / near) ** (1 / dimensions)))
 
 
 def nearest(points: np.ndarray, queries: np.ndarray, rank: int = 1) -> np.ndarray:
@@ -105,7 +106,13 @@ def nearest(points: np.ndarray, queries: np.ndarray, rank: int = 1) -> np.ndarra
 
     tree, radius = KDTree(points, 32, balanced_tree=False), copy_radius(points)
     distances, found = tree.query(queries, [rank], eps=1, distance_upper_bound=2 * radius + 1e-30, workers=-1)
-    return np.where(distances[:, 0] <= radius, found[:, 0], -1)
+    close = np.flatnonzero(distances[:, 0] <= radius)
+    # In a dense spot, such as the windows of a sensor at rest, every neighbour is that near.
+    crowd = tree.query(queries[close], [rank + CROWD], eps=1, workers=-1)[0]
+    close = close[distances[close, 0] <= NEARER * crowd[:, 0]]
+    result = np.full(len(queries), -1)
+    result[close] = found[close, 0]
+    return result
 
 
 def lookalikes(x: np.ndarray, contents: np.ndarray) -> Marks:

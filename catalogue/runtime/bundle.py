@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import argparse
 import importlib
-import json
 import signal
 import sys
 from functools import cached_property
@@ -16,6 +14,7 @@ import numpy as np
 from .errors import InputError, WorkError, suggest
 from .model import Model
 from .notes import collected
+from .outcome import Parser, print_json, reporting
 from .records import stored, verified
 from .samples import Encoder, Samples
 
@@ -31,8 +30,7 @@ def load_raw(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Sa
         raise InputError(f"Unknown input format {encoder['format']!r}. Export the bundle again.")
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    load = importlib.import_module(f".{encoder['format']}", __package__).load
-    return load(encoder, path, sheet) if sheet else load(encoder, path)
+    return importlib.import_module(f".{encoder['format']}", __package__).load(encoder, path, sheet)
 
 
 class Bundle:
@@ -74,40 +72,31 @@ class Bundle:
                 raise WorkError(f"Self-test failed: a probability from {path} is off by {difference:.3f}.")
 
 
-def _fail(message: str, status: int, as_json: bool) -> int:
-    print(f"Error: {message}", file=sys.stderr)
-    if as_json:
-        print(json.dumps({"error": message}))
-    return status
-
-
 def main(folder: Path) -> int:
-    parser = argparse.ArgumentParser(description="Classify raw files with the model in this folder.")
-    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="files or folders like those trained on")
-    parser.add_argument("--precision", help="the file to use (default: the recommended one)")
-    parser.add_argument("--sheet", help="the sheet of a workbook to read")
-    parser.add_argument("--self-test", action="store_true", help="check the files against their expected outputs")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    arguments = parser.parse_args()
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into head
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    if not arguments.inputs and not arguments.self_test:
-        return _fail("Give an INPUT, or --self-test. See --help.", 2, arguments.json)
-    try:
-        with collected() as notes:
-            bundle = Bundle(folder, arguments.precision)
-            if arguments.self_test:
-                bundle.self_test()
-                print("Self-test passed.", file=sys.stderr)
+    with reporting(sys.argv[1:], interrupted="Interrupted."), collected() as notes:
+        parser = Parser(description="Classify raw files with the model in this folder.")
+        parser.add_argument("inputs", nargs="*", metavar="INPUT", help="files or folders like those trained on")
+        parser.add_argument("--precision", help="the file to use (default: the recommended one)")
+        parser.add_argument("--sheet", help="the sheet of a workbook to read")
+        parser.add_argument("--self-test", action="store_true", help="check the files against their expected outputs")
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        arguments = parser.parse_args()
+        if not arguments.inputs and not arguments.self_test:
+            parser.error("give an INPUT, or --self-test")
+        bundle = Bundle(folder, arguments.precision)
+        if arguments.self_test:
+            bundle.self_test()
+            print("Self-test passed.", file=sys.stderr)
+        try:
             predictions = [one for path in arguments.inputs for one in bundle.classify(path, arguments.sheet)]
-    except ImportError as error:
-        return _fail(f"{error}. Run: pip install -r {folder / 'requirements.txt'}", 1, arguments.json)
-    except WorkError as error:
-        return _fail(str(error), error.status, arguments.json)
-    if arguments.json:
-        print(json.dumps({"precision": bundle.precision, "predictions": predictions, "notes": notes}))
-    else:
-        for one in predictions:
-            print(f"{one['input']}\t{one['label']}\t{one['probability']:.3f}")
+        except ImportError as error:
+            raise WorkError(f"{error}. Run: pip install -r {folder / 'requirements.txt'}") from error
+        if arguments.json:
+            print_json({"precision": bundle.precision, "predictions": predictions, "notes": notes})
+        else:
+            for one in predictions:
+                print(f"{one['input']}\t{one['label']}\t{one['probability']:.3f}")
     return 0

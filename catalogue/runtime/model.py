@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, WorkError, reading
+from .limits import cores
 from .quiet import native_log
 from .samples import Arrays, Rows, Samples
 
@@ -25,7 +25,7 @@ except ImportError:  # 32-bit Arm has only the older package
     from tflite_runtime.interpreter import Interpreter  # type: ignore[no-redef]
 
 RUNTIME = f"{library.__name__.replace('_', '-')} {library.__version__}"
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = cores()
 BLOCK_VALUES = 2**16
 TRIED_ROWS = 32
 THREADED_SECONDS = 30e-6  # with shorter calls, threads only wait for each other at the interpreter lock

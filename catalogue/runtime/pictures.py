@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple, Union
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, JpegImagePlugin
+from PIL import Image, ImageFile, ImageOps
 
 from .errors import InputError, reading
 
@@ -15,6 +16,7 @@ from .errors import InputError, reading
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 MAX_PIXELS = 210_000_000  # above the largest phone cameras
 LOW_BYTES = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}  # Pillow's letters for byte order
+_limit_lock = threading.Lock()
 
 
 class Deep(NamedTuple):
@@ -35,6 +37,8 @@ def open_image(path: str, at_least: int | None = None) -> Picture:
     """The picture, upright. One of 8 bits has mode L or RGB, and is on white where transparent."""
     remedy = "It may be damaged or in another format: save it as PNG, JPEG, WebP, TIFF, BMP or GIF."
     with reading(path, remedy), _open(path) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise InputError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Scale it down.")
         if at_least:
             file.draft(None, (2 * at_least, 2 * at_least))  # JPEG decodes much faster at a fraction of its size
         deep_colour = file.mode in ("RGB", "RGBA") and any(";16" in _raw_mode(tile) for tile in file.tile[:1])
@@ -52,13 +56,14 @@ def open_image(path: str, at_least: int | None = None) -> Picture:
 def _open(path: str) -> ImageFile.ImageFile:
     try:
         return Image.open(path, formats=FORMATS)
-    except Image.DecompressionBombError:  # Pillow's limit is the whole process's, and below the largest cameras
-        with reading(path, "Scale it down: only a JPEG file can be that large."):
-            file = JpegImagePlugin.JpegImageFile(path)
-    if file.width * file.height > MAX_PIXELS:
-        file.close()
-        raise InputError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Scale it down.")
-    return file
+    except Image.DecompressionBombError:
+        pass
+    with _limit_lock:  # Pillow's limit is below the largest cameras, and the whole process's: lift it for a moment
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(path, formats=FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _upright(file: Image.Image) -> Image.Image:

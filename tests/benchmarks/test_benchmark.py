@@ -1,11 +1,14 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks import benchmark
 from benchmarks.measuring import mark_unbeaten
+from benchmarks.report.__main__ import report
 from catalogue.backend import tf
 from catalogue.data.loading import load, read
 from catalogue.data.options import DataOptions
@@ -85,6 +88,41 @@ def test_a_copied_bundle_is_never_scored_on_its_training_samples(tmp_path):
     exported = export(run, precision="float32")
     (result,) = benchmark(shutil.copytree(exported["bundle"], tmp_path / "copy"), data=options)["results"]
     assert result["accuracy"] == run.result["test_accuracy"]
+
+
+def test_grown_data_is_scored_on_unseen_rows_by_run_and_by_bundle(tmp_path):
+    """The labels are drawn by lot and learned by heart, so only a leak scores well."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(900, 40))).add_prefix("v").assign(toss=random.integers(2, size=900))
+    table[:800].to_csv(tmp_path / "a.csv", index=False)
+    run = train("mlp_deep", DataOptions(str(tmp_path / "a.csv"), label="toss"), out=tmp_path / "run")
+    assert np.mean(run.probabilities("calibration").argmax(1) == run.labels("calibration")) > 0.8
+    copy = shutil.copytree(export(run, precision="float32")["bundle"], tmp_path / "copy")
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "a.csv", index=False)
+    for result in benchmark(run.folder, copy, data=tmp_path / "a.csv")["results"]:
+        assert result["accuracy"] < 0.62 and 150 < result["test_samples"] <= 190
+    table[800:].to_csv(tmp_path / "new.csv", index=False)
+    found = json_command("benchmarks", copy, "--data", tmp_path / "new.csv", "--part", "all")
+    assert found["results"][0]["test_samples"] == 100 and "100 of the 100" in found["notes"][-1]
+
+
+def test_what_was_said_of_the_data_reaches_every_output_but_no_name_reaches_the_bundle(tmp_path):
+    table = make_recordings().assign(site=1)
+    table.loc[table["take"] == "s0-run", "activity"] = "hop"
+    table.assign(subject="patient_" + table["subject"]).to_csv(tmp_path / "a.csv", index=False)
+    options = DataOptions(
+        str(tmp_path / "a.csv"), "activity", group="subject", time="time", window=32, recording="take"
+    )
+    run = train("logistic", options, out=tmp_path / "run", epochs=2)
+    exported, page = export(run), report(run.folder).read_text()
+    measured = benchmark(Path(exported["bundle"], "model-float32.tflite"))
+    assert run.result["untested_classes"] == exported["untested_classes"] == ["hop"]
+    assert measured["results"][0]["untested_classes"] == ["hop"]
+    card = Path(exported["bundle"], "README.md").read_text()
+    for text in (*(" ".join(one["notes"]) for one in (run.result, exported, measured)), card, page):
+        assert "cover 2 of 3 classes" in text and "Left out column" in text
+    assert "patient_" in " ".join(run.result["notes"])
+    assert not any(b"patient_" in path.read_bytes() for path in Path(exported["bundle"]).rglob("*.*"))
 
 
 def test_recordings_at_another_rate_are_refused(tmp_path):

@@ -13,11 +13,12 @@ import pytest
 from benchmarks.compare import compare
 from benchmarks.compare.budget import Budget
 from benchmarks.compare.candidates import expand
-from benchmarks.compare.choice import Entry, choose
+from benchmarks.compare.choice import Entry, choose, verdicts
 from benchmarks.compare.experiment import folds_of
-from benchmarks.compare.statistics import Scores
+from benchmarks.compare.statistics import Scores, holm, mcnemar
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
+from catalogue.data.readers.arrays import from_arrays
 from catalogue.runtime.errors import InputError
 from tests.support import command, json_command, make_table, need, start, wait_for
 
@@ -121,7 +122,6 @@ def test_a_single_run_gets_its_own_page(digits_run, digits_export):
     assert page.count("<img") == 5 and "mlp on digits" in page
 
 
-@pytest.mark.slow
 def test_test_labels_change_no_recommendation(compared, tmp_path):
     other = json_command(
         "benchmarks.compare", *OPTIONS, "--data", write_table(tmp_path / "a.csv", True), "--out", tmp_path / "out"
@@ -214,6 +214,16 @@ def test_small_data_is_cross_validated_on_one_test_part(tmp_path, digits):
     assert len(folds_of(digits)) == 1
 
 
+def test_arrays_from_python_are_cross_validated_like_a_file(tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(150, 4)), np.arange(150) % 3
+    np.savez(tmp_path / "a.npz", x=x, y=y)
+    in_memory, on_disk = (
+        [fold.fingerprint for fold in folds_of(one)] for one in (from_arrays(x, y), load(tmp_path / "a.npz"))
+    )
+    assert in_memory == on_disk and len(set(in_memory)) == 6
+    assert len(folds_of(from_arrays(x[:120], y[:120], x_val=x[120:], y_val=y[120:]))) == 1
+
+
 def entry(digits, name, size, wrong, status="fits"):
     hits = np.ones(240)
     hits[wrong] = 0
@@ -268,3 +278,23 @@ def test_equal_models_are_rarely_told_apart(digits):
         return Scores([digits], [(random.random(240) < random.normal(0.8, 0.05)) * 1.0 for _ in range(3)], [])
 
     assert np.mean([model().minus(model()).p_value < 0.05 for _ in range(1000)]) < 0.07
+
+
+def test_the_paired_test_is_exact_for_few_disagreements(digits):
+    better, worse = entry(digits, "a", 1, slice(0)), entry(digits, "b", 1, slice(5))
+    assert better.scores.minus(worse.scores).p_value == pytest.approx(2 / 2**5)  # a t-test gives 0.025
+    assert mcnemar(np.array([1.0] * 9 + [-1] + [0] * 50)) == pytest.approx(22 / 1024)
+    assert mcnemar(np.array([3.0, 2, 1])) == 2 / 8 and mcnemar(np.zeros(4)) == 1
+
+
+def test_two_groups_can_not_tell_models_apart(digits):
+    groups = np.arange(len(digits.samples)) % 2
+    good, bad = (Scores([replace(digits, groups=groups)], [np.full(240, share)], []) for share in (1.0, 0.5))
+    assert good.minus(bad).p_value == 0.5
+
+
+def test_verdicts_allow_for_the_number_of_pairs(digits):
+    winner, rival = entry(digits, "a", 1, slice(0)), entry(digits, "b", 1, slice(7)).scores
+    assert verdicts(winner, {"b": rival})[0]["verdict"] == "worse"
+    assert {one["verdict"] for one in verdicts(winner, dict.fromkeys("bcde", rival))} == {"can't be told apart"}
+    np.testing.assert_allclose(holm([0.04, 0.01, 0.03], 3), [0.06, 0.03, 0.06])

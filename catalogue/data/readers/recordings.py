@@ -15,7 +15,7 @@ from catalogue.data.identity import Identity
 from catalogue.data.labels import natural
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
-from catalogue.data.readers.columns import Roles
+from catalogue.data.readers.columns import TABLE_OPTIONS, Roles, read_columns
 from catalogue.data.readers.registry import expect
 from catalogue.data.recordings import RECORDINGS
 from catalogue.data.scaling import fit_scaling, fit_usual
@@ -78,13 +78,13 @@ class Readings(RawData):
 
 def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     expect(encoder, options, "recordings")
-    options.allow("recordings", "label", "ignore", "group", "time", "window", "recording", "max_gap")
+    options.allow("recordings", *TABLE_OPTIONS, "time", "window", "recording", "max_gap")
     window = encoder["shape"][0] if encoder else int(options.window or 0)
     names = {"label": options.label or "label", "time": options.time, "group": options.group}
     layout: Encoder = {
         role: name and sheets.key(name) for role, name in {**names, "recording": options.recording}.items()
     }
-    table = sheets.read(path, Roles.text(options), encoder["decimal_comma"] if encoder else None)
+    table = read_columns(path, options, encoder)
     max_gap = options.max_gap or (encoder["max_gap"] if encoder else None)
     layout |= {"max_gap": max_gap, "decimal_comma": table.attrs["decimal_comma"]}
     table, stretches, step = recordings.in_stretches(layout, table)

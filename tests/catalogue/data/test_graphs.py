@@ -5,6 +5,7 @@ import pytest
 from catalogue.data.graphs import GRAPHS
 from catalogue.data.kind import Sparse
 from catalogue.data.loading import load
+from catalogue.data.options import DataOptions
 from catalogue.data.readers.named import write_social
 from catalogue.runtime.errors import InputError
 from catalogue.train import train
@@ -85,3 +86,14 @@ def test_row_numbers_are_no_features_but_booleans_are_and_edges_are_optional(soc
     dataset = load(social)
     assert dataset.encoder["features"] == ["age", "posts", "hours_online", "active"]
     assert len(dataset.samples.arrays["edges"]) == 100
+
+
+def test_a_tu_set_may_have_several_columns_of_labels(tmp_path):
+    width = load(write_tu(tmp_path)).samples.shape[0]
+    for name, count in (("node", 2), ("graph", 4)):
+        labels = np.loadtxt(tmp_path / f"TOY_{name}_labels.txt")
+        np.savetxt(tmp_path / f"TOY_{name}_labels.txt", np.c_[labels, np.arange(len(labels)) % count], "%d", ", ")
+    with pytest.raises(InputError, match="2 label columns.*--label"):
+        load(tmp_path)
+    dataset = load(DataOptions(str(tmp_path), label="2"))
+    assert dataset.classes == list("0123") and dataset.samples.shape == (width + 2,)

@@ -1,14 +1,19 @@
 import shutil
+import struct
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from catalogue.data.images import IMAGES
-from catalogue.data.loading import load
+from catalogue.data.loading import load, read
 from catalogue.data.options import DataOptions
+from catalogue.data.readers.arrays import from_arrays
+from catalogue.runtime import pictures
+from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.images import decode
+from catalogue.runtime.images import decode, decode_values
 from tests.support import write_photos
 
 PICTURE = np.kron(
@@ -110,3 +115,94 @@ def test_usual_layouts_give_the_classes_and_the_split(layout, tmp_path):
         path.rename(folder / path.name)
     dataset = load(tmp_path / "set")
     assert dataset.classes == ["blue", "green", "red"] and len(dataset.splits["test"]) == 30
+
+
+def write_deep(folder, dtype, low, span, ending, count=12):
+    """A bright half, left or right, over faint noise."""
+    random = np.random.default_rng(0)
+    for side, name in enumerate(["left", "right"]):
+        (folder / name).mkdir(parents=True)
+        for index in range(count):
+            shade = 0.2 * random.random((8, 8)) + 0.8 * (np.arange(8) // 4 == side)
+            Image.fromarray((low + span * shade).astype(dtype)).save(folder / name / f"{index}.{ending}")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "span", "ending"),
+    [
+        ("float32", 290, 4, "tiff"),
+        ("float32", 0, 0.003, "tiff"),
+        ("int32", -500, 900, "tiff"),
+        ("uint16", 29_000, 150, "png"),
+    ],
+)
+def test_deep_images_use_all_pixel_values_and_their_range_travels(dtype, low, span, ending, tmp_path):
+    dataset = load(write_deep(tmp_path, dtype, low, span, ending))
+    x = dataset.samples.arrays["x"]
+    assert x.shape[1:] == (8, 8, 1) and x[:12, :, :4].min() > 190 and x[:12, :, 4:].max() < 60
+    np.testing.assert_allclose(dataset.encoder["range"], [low, low + span], atol=span / 50)
+    np.testing.assert_array_equal(load_raw(dataset.encoder, tmp_path)[0].arrays["x"], x)
+
+
+def test_a_stuck_pixel_does_not_flatten_a_deep_set(tmp_path):
+    for path in write_deep(tmp_path, "uint16", 100, 400, "png").rglob("*.png"):
+        Image.fromarray(np.where(np.arange(64).reshape(8, 8), Image.open(path), 65535).astype("uint16")).save(path)
+    assert load(tmp_path).encoder["range"][1] < 1000
+
+
+def test_sixteen_bit_colour_keeps_its_low_byte(tmp_path):
+    values = np.random.default_rng(0).integers(1024, size=(5, 4, 3))
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = [b"IHDR" + struct.pack(">2I5B", 4, 5, 16, 2, 0, 0, 0), b"IDAT" + zlib.compress(rows), b"IEND"]
+    body = b"".join(struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks)
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + body)
+    np.testing.assert_array_equal(decode_values(str(tmp_path / "a.png"), (5, 4, 3)), values)
+
+
+def test_another_depth_or_unit_is_noticed_at_prediction(tmp_path, capsys):
+    kelvin, photos = (load(write_deep(tmp_path / "k", "float32", 290, 4, "tiff")), load(write_photos(tmp_path / "p")))
+    load_raw(kelvin.encoder, write_deep(tmp_path / "c", "float32", 17, 4, "tiff"))
+    assert "Check their unit" in capsys.readouterr().err
+    for trained, other in ((kelvin, "p"), (photos, "k")):
+        with pytest.raises(InputError, match="one depth and range"):
+            load_raw(trained.encoder, tmp_path / other)
+
+
+@pytest.mark.parametrize(("low", "span"), [(20, 3), (0, 0.01), (200, 50), (-40, 5), (1e6, 2)])
+def test_arrays_of_a_narrow_range_keep_their_levels(low, span):
+    shades = np.random.default_rng(0).random((60, 8, 8, 1))
+    dataset = from_arrays(low + span * shades, np.arange(60) % 2)
+    np.testing.assert_allclose(dataset.samples.arrays["x"], 255 * shades, atol=1)
+
+
+def test_folders_side_by_side_are_classes_whatever_their_case(tmp_path):
+    assert load(write_photos(tmp_path / "a", classes=("Ok", "ok", "No"))).classes == ["No", "Ok", "ok"]
+    write_photos(tmp_path / "b/train", classes=("Cat", "Dog"))
+    write_photos(tmp_path / "b/test", count=3, classes=("cat", "dog"), size=(16, 17))
+    assert load(tmp_path / "b").classes == ["Cat", "Dog"]
+
+
+def test_merged_folders_are_pointed_out(tmp_path):
+    write_photos(tmp_path / "cars", classes=("van", "bus", "cab"))
+    write_photos(tmp_path / "boats", classes=("yacht", "ferry"), size=(16, 17))
+    dataset = load(tmp_path)
+    assert "Merged 5 folders into 2 classes" in dataset.notes[0] and "cars/bus" in dataset.details[0]
+
+
+def test_a_lone_test_folder_is_not_split_again(tmp_path):
+    write_photos(tmp_path / "set/test")
+    assert set(read(DataOptions(str(tmp_path / "set"))).given) == {"test"}
+    with pytest.raises(InputError, match="only a test part"):
+        load(tmp_path / "set")
+    assert len(load(tmp_path / "set/test").splits["test"]) == 18
+
+
+def test_our_limit_on_pixels_holds_and_pillows_is_left_alone(tmp_path, monkeypatch):
+    assert Image.MAX_IMAGE_PIXELS == 2**30 // 12
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    Image.fromarray(PICTURE).save(tmp_path / "a.jpg")
+    assert decode(str(tmp_path / "a.jpg"), (32, 32, 3)).shape == (32, 32, 3) and Image.MAX_IMAGE_PIXELS == 100
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 1000)
+    with pytest.raises(InputError, match="a.jpg.*Scale it down"):
+        decode(str(tmp_path / "a.jpg"), (32, 32, 3))

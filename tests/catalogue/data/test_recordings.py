@@ -6,6 +6,8 @@ from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.notes import collected
+from catalogue.runtime.series import read_ts, stack
 from tests.support import make_recordings, write_ts
 
 
@@ -115,3 +117,62 @@ def test_readings_in_bursts_need_a_wider_gap_and_predictions_follow_the_file(tmp
     encoder = read(tmp_path / "a.csv", table, recording="take", max_gap=0.5).encoder
     names = load_raw(encoder, tmp_path / "a.csv")[1]
     assert [int(name.split()[-1].split("-")[0]) for name in names] == list(range(2, 2 + len(table), 32))
+
+
+@pytest.mark.parametrize("factor", [0.5, 0.8, 1.25, 5])
+@pytest.mark.parametrize("options", [{"recording": "take"}, {}], ids=str)
+def test_a_recording_at_another_rate_is_named(factor, options, tmp_path):
+    table = make_recordings()
+    table.loc[table["take"] == "s2-run", "time"] *= factor
+    with pytest.raises(InputError, match="take s2-run" if options else "rows from 1282"):
+        read(tmp_path / "a.csv", table, **options)
+
+
+@pytest.mark.parametrize("clock", ["jitter", "lost readings", "whole milliseconds"])
+def test_an_uneven_clock_is_still_one_rate(clock, tmp_path):
+    table, random = make_recordings(), np.random.default_rng(0)
+    if clock == "jitter":
+        table["time"] += random.uniform(0, 0.018, len(table))
+    elif clock == "lost readings":
+        table = table[(table["subject"] != "s1") | (table.index % 5 > 0)]
+    else:
+        table["time"] = (table["time"] * 175 + table.index // 256 * 0.3).round()
+    assert len(read(tmp_path / "a.csv", table, recording="take").splits["test"])
+
+
+def test_recordings_without_a_window_are_named_in_training_and_prediction(tmp_path, capsys):
+    table = make_recordings()
+    dataset = read(tmp_path / "a.csv", table[(table["take"] != "s3-run") | (table["time"] < 0.3)], recording="take")
+    assert "take s3-run" in dataset.details[0]
+    names = load_raw(dataset.encoder, tmp_path / "a.csv")[1]
+    assert len({name.split()[2] for name in names}) == 11 and "no answer for take s3-run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        (lambda ax: ax, None),
+        (lambda ax: ax * 9.81, "'ax' is unlike"),
+        (lambda ax: ax / 57.3, "'ax' is unlike"),
+        (lambda ax: ax + 273, "'ax' is unlike"),
+        (lambda ax: ax * 0, "'ax' never changes"),
+        (lambda ax: ax.mask(ax.index % 256 > 127), "'ax' never changes"),
+        (lambda ax: ax.mask(ax.index < 256), "'ax' is blank, so there is no answer"),
+    ],
+)
+def test_a_dead_sensor_and_other_units_are_noticed(change, note, tmp_path):
+    encoder, new = read(tmp_path / "a.csv", make_recordings(), recording="take").encoder, make_recordings(2, seed=1)
+    new.assign(ax=change(new["ax"])).to_csv(tmp_path / "new.csv", index=False)
+    with collected() as notes:
+        answered = len(load_raw(encoder, tmp_path / "new.csv")[1])
+    assert [note in one for one in notes] == [True] * bool(note) and answered == (24 if "blank" in str(note) else 32)
+    new.assign(ay="").to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(InputError, match="'ay' is all blank"):
+        load_raw(encoder, tmp_path / "new.csv")
+
+
+def test_trailing_blanks_in_a_series_do_not_stretch_it(tmp_path):
+    (tmp_path / "a.ts").write_text("@data\n0,1,2,3,?,?\n?,1,?,3,4,5\n")
+    np.testing.assert_array_equal(
+        stack(read_ts(tmp_path / "a.ts")[0], 6)[..., 0], [[0, 1, 2, 3, 3, 3], [1, 1, 2, 3, 4, 5]]
+    )
