@@ -21,6 +21,7 @@ NUMBERING = re.compile(  # but not a body mass index or a Reynolds number
     rf"^id\b|^unnamed|^(index|idx|key|nr|row|)$|({ENTITIES}) ?(no|nr|num|number|key|index|idx)$"
 )
 CODE_NAME = re.compile(r"(\b|zip|post|postal)code$|\b(zip|plz)$")
+COUNT_NAME = re.compile(r"\b(second|minute|hour|day|week|month|year|age|count)s?\b")  # often padded, but not codes
 LETTERED_CODE = r"[A-Za-z]{1,3}-?\d+(\.\d+)?[A-Za-z]?|\d+[A-Z]{1,2}"
 MISTYPED_NUMBER = r"[\d.oOlI]+"
 
@@ -67,13 +68,17 @@ def settle_codes(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
             table[name] = column.astype("Int64").astype("string")
         elif not cells.has_leading_zeros(column):
             continue
-        elif not named and column.nunique() > MAX_CATEGORIES:
-            numbers = cells.numbers(table, column)
-            if np.nanmax(numbers) - np.nanmin(numbers) < 20 * column.nunique():  # codes leave wider gaps
-                table[name] = numbers
-                continue
+        elif not named and _are_padded_measurements(column, numbers := cells.numbers(table, column)):
+            table[name] = numbers
+            continue
         notes[name] = f"Column {name!r} is read as codes. If it holds amounts, add {flag(name, 'number')}."
     return notes
+
+
+def _are_padded_measurements(column: pd.Series, numbers: np.ndarray) -> bool:
+    count = column.nunique()
+    close_together = np.nanmax(numbers) - np.nanmin(numbers) < 20 * count
+    return bool(COUNT_NAME.search(personal.words(str(column.name))) or (count > MAX_CATEGORIES and close_together))
 
 
 def _are_whole(values: np.ndarray) -> bool:
@@ -82,16 +87,15 @@ def _are_whole(values: np.ndarray) -> bool:
 
 def looks_like_id(column: pd.Series) -> bool:
     """Whole numbers that are named as an ID, or that count the rows."""
-    if declared(column) or not cells.is_numeric(column) or not _are_whole(column.head(100).dropna().to_numpy()):
-        return False
-    values = column.dropna().to_numpy()
-    if len(values) <= 10 or np.ptp(values) < 10 or not _are_whole(values):
+    values = column.to_numpy(np.float64) if cells.is_numeric(column) and not declared(column) else np.zeros(0)
+    values = values[np.isfinite(values)]
+    if len(values) <= 10 or not _are_whole(values[:100]) or np.ptp(values) < 10 or not _are_whole(values):
         return False
     name = personal.words(str(column.name))
     if ID_NAME.search(name):
         return True
-    counts_rows = np.ptp(values) < 1.1 * len(values) or np.ptp(np.diff(values)) == 0
-    return bool((counts_rows or NUMBERING.search(name)) and column.nunique() >= 0.95 * len(values))
+    counts_rows = 0.9 * len(values) < np.ptp(values) + 1 < 1.1 * len(values) or np.ptp(np.diff(values)) == 0
+    return bool((counts_rows or NUMBERING.search(name)) and len(pd.unique(values)) >= 0.95 * len(values))
 
 
 def why_unusable(column: pd.Series) -> str | None:

@@ -104,7 +104,7 @@ def _decimal_mark(quantities: pd.DataFrame, unclear: pd.Series, context: Context
     ungrouped = (whole >= 10_000).any() or digits.str.contains("[' ]").any()  # or grouped with other marks
     grouped = len(whole) > 0 and not ungrouped and (unclear.sum() > 3 * FEW or digits[unclear].str.endswith("0").any())
     known = context.file_mark or context.trained_mark
-    if known and not (grouped and known == written):
+    if known and not (grouped and len(whole) >= 3 and known == written):
         return known
     if ungrouped:
         return written

@@ -25,6 +25,8 @@ def is_numeric(column: pd.Series) -> bool:
 
 def by_value(column: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Converts each different value once: a long column has few. They are indexed by their first rows."""
+    if len(column) > SURVEYED and column.iloc[:: len(column) // SURVEYED].is_unique:  # as time stamps are
+        return convert(column.dropna()).reindex(column.index).rename(column.name)
     codes, distinct = pd.factorize(column)
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     values = pd.Series(distinct, column.index[firsts], name=column.name)
@@ -53,7 +55,9 @@ def to_numbers(column: pd.Series, context: amounts.Context) -> tuple[pd.Series, 
         values = filled(values)
         quantities = amounts.parsed(values)
         if len(quantities) < len(values):
-            raise Unclear(pd.Series(~values.index.isin(quantities.index), values.index), "is not a number. {remedy}")
+            bad = pd.Series(~values.index.isin(quantities.index), values.index)
+            under_header = bool(bad.idxmax() == column.index[0]) and len(quantities) > 0
+            raise Unclear(bad, "is not a number. {remedy}" + " If this row gives the units, remove it." * under_header)
         result, mark = amounts.values(quantities, context)
         unit = amounts.unit(quantities, result, context)
         if quantities["bound"].any():
@@ -65,6 +69,8 @@ def to_numbers(column: pd.Series, context: amounts.Context) -> tuple[pd.Series, 
 
 def holds_numbers(column: pd.Series) -> bool:
     """Whether the first different values of a column are all amounts."""
+    if len(amounts.parsed(first := filled(column.head(amounts.FEW)))) < len(first):
+        return False
     values = filled(column.drop_duplicates().head(5 * amounts.FEW))
     quantities = amounts.parsed(values)
     return len(quantities) == len(values) and amounts.are_measurements(values, quantities)
@@ -72,7 +78,9 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def has_leading_zeros(column: pd.Series) -> bool:
     """Whether a column holds whole numbers written as codes are, such as 007."""
-    text = filled(column.drop_duplicates()).astype("string").str.strip()
+    if not trimmed(filled(column.head(amounts.FEW))).str.isdigit().all():
+        return False
+    text = trimmed(filled(column.drop_duplicates()))
     return bool(text.str.isdigit().all() and text.str.fullmatch(r"0\d+").any())
 
 
@@ -114,8 +122,13 @@ def spellings(column: pd.Series) -> pd.Series:
 
 
 def categories(column: pd.Series) -> pd.Series:
-    """Text as it is compared: `spellings`, and without the leading zeros that a spreadsheet strips."""
-    return by_value(column, lambda values: spellings(values).str.replace(r"^0+(\d+(\.\d+)?)$", r"\1", regex=True))
+    """Text as it is compared: `spellings`, without a full stop or the leading zeros that a spreadsheet strips."""
+
+    def convert(values: pd.Series) -> pd.Series:
+        text = spellings(values).str.replace(r"([^\d.])\.$", r"\1", regex=True)
+        return text.str.replace(r"^0+(\d+(\.\d+)?)$", r"\1", regex=True)
+
+    return by_value(column, convert)
 
 
 def places(known: pd.Series, wanted: pd.Series) -> np.ndarray:
@@ -159,6 +172,8 @@ def seconds(table: pd.DataFrame, column: pd.Series, fitted: dict | None = None) 
         text = text.mask(text.str.fullmatch(dates.CLOCK), "1970-01-01 " + text)
         text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
         times = dates.from_iso(text)
+        if (serial := text[times.isna()].str.fullmatch(dates.SERIAL)).any():
+            times = times.combine_first(dates.from_serial(text[serial.index[serial]]))
         others = text[times.isna()]
         if len(others) and "day_first" in known:
             times = times.combine_first(dates.from_any(others, dates.format_1_day_first(others, known["day_first"])))

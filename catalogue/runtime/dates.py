@@ -14,6 +14,7 @@ CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)?"
 EITHER = re.compile(f"(?:{DATE}|{CLOCK}$)")
 FIELDS = r"^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d{1,2})(?!\d)(.*)"
 NAMED_MONTH = r"^(\d{1,2}[-. ]+[^\W\d]{3,9}[-., ]+)(\d\d)(?![\d:])"
+SERIAL = r"[1-7]\d{4}([.,]\d+)?"  # a spreadsheet's count of days, shown when a cell loses its format
 ORDERS = {"dmy": "day/month", "mdy": "month/day", "ymd": "year/month/day"}
 FIRST_YEAR = 1950  # of the hundred that two digits stand for
 
@@ -86,6 +87,11 @@ def with_full_years(text: pd.Series, order: str | None, first_year: int) -> pd.S
 
 def from_iso(text: pd.Series) -> pd.Series:
     return pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+
+
+def from_serial(text: pd.Series) -> pd.Series:
+    days = text.str.replace(",", ".").astype(float)
+    return pd.to_datetime((days * 86_400).round(), unit="s", origin="1899-12-30", utc=True)
 
 
 def from_any(text: pd.Series, day_first: bool = False) -> pd.Series:

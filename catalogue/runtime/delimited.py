@@ -17,13 +17,12 @@ import pandas as pd
 
 from . import headers
 from .arrays import open_bytes
-from .cells import BLANKS
 from .errors import InputError
 
 DECIMAL = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
 UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 PADDED = re.compile(r"0\d+")
-NUMBER_BLANKS = sorted({spelling for blank in BLANKS for spelling in (blank, blank.upper())} - {"NONE"} | {"NaN"})
+COMMON_BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]  # others make a column text, for `cells` to read
 LONG = 20_000  # rows; a shorter table is parsed twice in no time
 
 
@@ -39,12 +38,18 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
     index, header = headers.find(path, rows, expected)
     names = headers.names(path, header)
     columns = itertools.zip_longest(names, *(row[: len(names)] for row in rows[index + 1 :]), fillvalue="")
-    head = {name: set(map(str.strip, cells)).difference(NUMBER_BLANKS) for name, *cells in columns}
-    telling = {name: [cell for cell in cells if _tells_mark(cell)] for name, cells in head.items()}
+    head = {name: set(map(str.strip, cells)).difference(COMMON_BLANKS) for name, *cells in columns}
+    telling = {
+        name: [cell for cell in cells if not cell.isdigit() and _tells_mark(cell)] for name, cells in head.items()
+    }
     commas = ["," in cell for cells in telling.values() for cell in cells]
     mark = None if not commas else "," if 2 * sum(commas) > len(commas) else "."
     plain = re.compile(rf"[-+]?\d*[{mark or '.'}]?\d+([eE][-+]?\d+)?")
-    numeric = {name for name in names if name not in text and all(map(plain.fullmatch, head[name]))}
+    numeric = {
+        name
+        for name in names
+        if name not in text and ("".join(head[name]).isdigit() or all(map(plain.fullmatch, head[name])))
+    }
 
     def parse(as_numbers: Collection[str], **options: Any) -> pd.DataFrame:
         with open_bytes(path) as file, warnings.catch_warnings():
@@ -59,10 +64,10 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
                     index_col=False,
                     skiprows=index + 1,
                     nrows=headers.MAX_CELLS // len(names) + 1,
-                    dtype={name: object for name in names if name not in as_numbers},
+                    dtype={name: str for name in names if name not in as_numbers},
                     decimal=mark or ".",
                     keep_default_na=False,
-                    na_values={name: NUMBER_BLANKS if name in as_numbers else [""] for name in names},
+                    na_values=COMMON_BLANKS,
                     skip_blank_lines=False,
                     skipinitialspace=True,
                     **options,
@@ -106,7 +111,7 @@ def _separator(lines: list[str]) -> str:
 
 def _tells_mark(cell: str) -> bool:
     """1,5 and 0.125 do; 1,234 and 1.234 could be thousands."""
-    return not cell.isdigit() and bool(DECIMAL.fullmatch(cell)) and not UNCLEAR.fullmatch(cell)
+    return bool(DECIMAL.fullmatch(cell)) and not UNCLEAR.fullmatch(cell)
 
 
 def _has_fractions(values: np.ndarray) -> bool:

@@ -91,5 +91,6 @@ def _is_data(row: Sequence[str], below: Rows, expected: set[str]) -> bool:
             numbers.append(_value(cell))
         alike += numeric or cell in column or (not column and not isnan(_value(cell)))
     steps = np.diff(numbers[:SURVEYED_COLUMNS])
-    counts_up = len(steps) > 0 and (steps > 0).all() and (len(steps) > 7 or (numbers[0] == 0 and (steps == 1).all()))
+    rises = len(steps) > 0 and (steps > 0).all()
+    counts_up = rises and (len(steps) > 7 or ((steps == 1).all() and (numbers[0] == 0 or len(steps) > 1)))
     return alike >= len(places) / 2 and (alike > 1 or bool(numbers)) and not counts_up

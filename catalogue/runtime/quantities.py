@@ -11,7 +11,7 @@ CURRENCY = (
     r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₱₦₴]|(?:Rs|kr|Fr|Rp)\.?|zł|Kč|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK"
     "|HUF|RON|RUB|UAH|TRY|ILS|AED|SAR|ZAR|NGN|KES|EGP|BRL|MXN|ARS|CLP|COP|KRW|HKD|SGD|TWD|THB|IDR|MYR|PHP|VND|PKR|BDT"
 )
-MULTIPLES = ("k", "m", "bn", "mn", "mio", "mil")
+MULTIPLES = {"k": "e3", "m": "e6", "mn": "e6", "mio": "e6", "b": "e9", "bn": "e9"}
 UNIT = re.compile(
     rf"(?i:{CURRENCY})|[%‰°]|°?[cf]|k|bn|mio|([kmMcdµμung]?(g|m|l|s|v|w|W|wh|Wh|hz|Hz|pa|Pa|j|bar|mol|cal)|[mµμu]ah?"
     r"|[kmgt]i?b|lb|oz|st|t|in|inch|ft|yd|mi|mile|gal|h|hr|hour|min|minute|sec|second|d|day|week|month|yr|year"
@@ -24,11 +24,12 @@ SPELLINGS += ", c °c ℃, f °f ℉, m² m2 sqm, m³ m3, km/h kph kmh, min minu
 SAME_UNITS = {other: units.split()[0] for units in SPELLINGS.split(",") for other in units.split()}
 SPELLING = re.compile(
     rf"(?P<bound>[<>≤≥]=?|[~≈])? ?(?P<sign>[-+])? ?(?P<before>{CURRENCY}|%)? ?(?P<inner_sign>[-+])?"
-    r"(?P<digits>[0-9][0-9.,' ]*[0-9]|[.,]?[0-9]+)(?:[.,][-–]{0,2})?(?P<power>[eE][-+]?[0-9]+)?(?P<last_sign>[-+])? ?"
+    r"(?P<digits>[0-9][0-9.,' ]*[0-9]|[.,]?[0-9]+)(?:[.,]-{0,2})?(?P<power>[eE][-+]?[0-9]+)?(?P<last_sign>[-+])? ?"
     rf"(?P<after>{CURRENCY}|sq\.? ?ft|sq ?m|fl oz|k?m[23]|(?:[%‰℃℉/]|° ?|[^\W\d_])(?:[/%]|[^\W\d_]){{0,11}}\.?)?"
 )
 BRACKETS = re.compile(r"([^\d(]*)\(([^()]*\d[^()]*)\)([^\d)]*)")
 PLAIN_MARKS = str.maketrans("\u00a0\u202f\u2009\u2019\u02bc\u2212\u2013", "   ''--")
+PLAIN_MARKS |= {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # full-width forms
 GROUPS = r"(\d*|[1-9]\d{0,2}(?P<mark>[%s' ])(\d{3}(?P=mark))*\d{3}|[1-9]\d?(%s\d\d)+%s\d{3})"  # the last is Indian
 DIGITS = {
     ".": re.compile(GROUPS % (",", ",", ",") + r"(\.\d+)?"),
@@ -74,13 +75,16 @@ def parse(cell: object) -> Quantity:
     if len(signs) + bool(debit) > 1:
         return Quantity()
     digits, sign = match["digits"], "-" if debit or "-" in signs else ""
+    units, power = [unit_name(one) for one in match.group("before", "after") if one], match["power"] or ""
+    if len(units) == 2 and units[1] in MULTIPLES and not power:  # after money, M can't mean metres
+        power = MULTIPLES[units.pop()]
     point, comma = (
-        float(sign + re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".") + (match["power"] or ""))
+        float(sign + re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".") + power)
         if pattern.fullmatch(digits)
         else nan
         for mark, pattern in DIGITS.items()
     )
-    unit = " ".join(dict.fromkeys(unit_name(one) for one in match.group("before", "after") if one))
+    unit = " ".join(dict.fromkeys(units))
     return Quantity(point, comma, digits, unit, bool(match["bound"] or match["last_sign"] == "+"))
 
 

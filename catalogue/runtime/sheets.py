@@ -36,7 +36,7 @@ def conventions(table: pd.DataFrame, names: Iterable[str]) -> Encoder:
     return {
         **{name: table.attrs[name] for name in ("decimal_comma", "separator")},
         **{kind: {name: one for name, one in table.attrs[kind].items() if name in used} for kind in ("units", "types")},
-        "often_blank": [name for name, column in table.items() if name in used and column.isna().mean() > RARELY],
+        "often_blank": [name for name in table.columns[table.count() < (1 - RARELY) * len(table)] if name in used],
     }
 
 

@@ -19,12 +19,13 @@ CYCLES = (365.2425 * DAY, 7 * DAY, DAY)
 LIMIT = 6.0  # standard deviations; one wild value would otherwise use up the int8 input range
 FAR = 5.0  # standard deviations, as from a wrong unit
 FEW_ROWS, MANY_ROWS = 3, 10
+NEEDED = "that the model needs"
 NUMBER_REMEDY = f"{cells.REMEDY} If the column holds codes, train with {{--column category}}."
 
 
 def raw_values(table: pd.DataFrame, column: Column) -> np.ndarray:
     """The unscaled [rows, features] of a number or date column; NaN where blank."""
-    values = sheets.require(table, column["name"], "that the model needs")
+    values = sheets.require(table, column["name"], NEEDED)
     if column["type"] == "number":
         numbers = cells.numbers(table, values, NUMBER_REMEDY)[:, None]
         return np.arcsinh(numbers / column["knee"]) if column.get("knee") else numbers
@@ -37,7 +38,7 @@ def _codes(table: pd.DataFrame, column: Column) -> np.ndarray:
     """Each row's index among the column's values; -1 for an unseen one."""
     if column.get("withheld") and sheets.key(column["name"]) not in table:
         return np.full(len(table), -1)
-    codes, distinct = pd.factorize(sheets.require(table, column["name"], "that the model needs"))
+    codes, distinct = pd.factorize(sheets.require(table, column["name"], NEEDED))
     known, wanted = pd.Series(column["values"]), cells.spellings(pd.Series([*distinct, ""]))  # a blank's code is -1
     exact = "flag_blanks" not in column  # in format 1, 7 is not 007
     return (pd.Index(known).get_indexer(wanted) if exact else cells.places(known, wanted))[codes]
@@ -80,7 +81,7 @@ def _often_blank(column: Column) -> bool:
 
 def check_filled(table: pd.DataFrame, column: Column) -> None:
     """Refuse a column that has gone blank, or at least say so."""
-    if column.get("withheld") or not _blanks(table, column).all():
+    if column.get("withheld") or not _blanks(sheets.require(table, column["name"], NEEDED), column).all():
         return
     if not _often_blank(column):
         refuse_blank(table, column["name"])
@@ -88,41 +89,42 @@ def check_filled(table: pd.DataFrame, column: Column) -> None:
         notes.say(f"{table.attrs['path']}: column {column['name']!r} is all blank.")
 
 
-def _blanks(table: pd.DataFrame, column: Column) -> np.ndarray:
-    values = sheets.require(table, column["name"], "that the model needs")
-    return (values.isna() | values.isin(cells.BLANKS) if column["type"] == "date" else values.isna()).to_numpy()
+def _blanks(values: pd.Series, column: Column) -> np.ndarray:
+    blank = pd.isna(values.array)
+    return blank | values.isin(cells.BLANKS).to_numpy() if column["type"] == "date" else blank
 
 
 def _say_where_unlike(table: pd.DataFrame, column: Column, encoded: np.ndarray) -> None:
-    name, blank = column["name"], _blanks(table, column)
+    values = sheets.require(table, column["name"], NEEDED)
+    blank = _blanks(values, column)
     if blank.all():
         check_filled(table, column)
         return
     strange = ~encoded.any(1) if column["type"] == "category" else np.abs(encoded[:, 0]) >= FAR
     if "range" in column:
-        strange |= _outside(table[name].to_numpy(np.float64), *column["range"])
-    for rows, what in (
-        (strange & ~blank, "is unlike the training data"),
-        (blank & (not _often_blank(column)), "is blank"),
-    ):
+        strange |= _outside(values.to_numpy(np.float64), *column["range"])
+    findings = {"is unlike the training data": strange & ~blank, "is blank": blank & (not _often_blank(column))}
+    for finding, rows in findings.items():
         if rows.any():
             where = f"{table.attrs['path']}, row {table.index[rows.argmax()]} ({rows.sum():,} in all)"
-            notes.say(f"{where}: column {name!r} {what}.")
+            notes.say(f"{where}: column {column['name']!r} {finding}.")
 
 
 def _outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """The values that another unit would explain. Too small ones stay within a few standard deviations."""
-    outside, filled = (values < low) | (values > high), ~np.isnan(values)
-    if filled.sum() >= MANY_ROWS and outside[filled].mean() > 0.5:
-        return outside
-    if filled.sum() >= MANY_ROWS and 0 < np.nanmax(np.abs(values)) < max(-low, high) / 50:
-        return filled
-    return outside & (np.abs(values) < min(abs(low), abs(high)) / 5) & (low * high > 0)
+    outside, size = (values < low) | (values > high), np.abs(values)
+    if (count := np.count_nonzero(size >= 0)) >= MANY_ROWS:
+        if np.count_nonzero(outside) > count / 2:
+            return outside
+        if 0 < np.fmax.reduce(size) < max(-low, high) / 50:
+            return size >= 0
+    return size < min(abs(low), abs(high)) / 5 * (low * high > 0)
 
 
 def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
     table = sheets.read_input(encoder, path, text_columns(encoder), sheet)
-    names = [f"{path} row {row}" for row in table.index.tolist()]
+    prefix = f"{path} row "
+    names = [prefix + str(row) for row in table.index.tolist()]
 
     def checked(column: Column) -> np.ndarray:
         encoded = encode_column(table, column)

@@ -27,6 +27,14 @@ def test_the_order_of_a_date_is_found_in_training_and_kept_for_one_row(layout, t
     np.testing.assert_array_equal(predicted(dataset, one)[0], clean.samples.arrays["x"][:1])
 
 
+def test_serial_numbers_are_dates_in_a_date_column(tmp_path):
+    dates = days("2022-06-01", 900)
+    clean = trained(write(tmp_path / "a.csv", dates.strftime("%Y-%m-%d")))
+    path = write(tmp_path / "b.csv", (dates - pd.Timestamp("1899-12-30")).days)
+    for x in (predicted(clean, path)[0], trained(path, column=("x=date",)).samples.arrays["x"]):
+        np.testing.assert_array_equal(x, clean.samples.arrays["x"])
+
+
 def test_years_of_birth_stay_in_the_past(tmp_path):
     dates = days("1940-01-01", 365 * 65)
     clean, short = (trained(write(tmp_path / "a.csv", dates.strftime(one))) for one in ("%Y-%m-%d", "%d/%m/%y"))
@@ -96,8 +104,15 @@ def test_padded_measurements_are_numbers_and_postcodes_are_not(tmp_path):
     readings = np.random.default_rng(0).integers(0, 1024, 300)
     padded, plain = (trained(write(tmp_path / "a.csv", [f"{one:0{width}}" for one in readings])) for width in (4, 1))
     np.testing.assert_array_equal(padded.samples.arrays["x"], plain.samples.arrays["x"])
+    hours = trained(write(tmp_path / "a.csv", table_of([f"{one % 24:02}" for one in readings], "hour")))
+    assert columns(hours)["hour"]["type"] == "number"
     postcodes = trained(write(tmp_path / "a.csv", table_of([10115, 80331, 50667] * 40, "Zip Code")))
     assert columns(postcodes)["zip code"]["values"] == ["10115", "50667", "80331"]
+
+
+def test_spellings_of_one_class(tmp_path):
+    table = table_of(np.arange(ROWS) % 11).assign(label=["007", "7", "Gold", "gold.", "007", "Gold"] * 20)
+    assert trained(write(tmp_path / "a.csv", table)).classes == ["007", "Gold"]
 
 
 def test_spellings_of_one_category():

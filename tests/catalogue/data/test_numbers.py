@@ -30,7 +30,9 @@ SPELLINGS = {  # how a whole number is written, and the file's separator
     "sign first": (lambda value: f"{'-' * (value < 0)}CHF {abs(value):,.2f}", ","),
     "code last": (lambda value: german(f"{value:,.2f}\u00a0CHF"), "\t"),
     "brackets": (lambda value: f"(CHF{-value:,.2f})" if value < 0 else f" CHF {value:,.2f} ", ","),
+    "in thousands": (lambda value: f"CHF {value / 1000:.4f}K", ","),
     "minus last": (lambda value: f"{abs(value)}{'-' * (value < 0)}", "|"),
+    "full width": (lambda value: "".join(chr(ord(one) + 0xFEE0) for one in str(value)), ","),
     "exponent": ("{:.8E}".format, ","),
 }
 

@@ -8,6 +8,7 @@ import pytest
 
 from catalogue.data.personal import withhold
 from catalogue.runtime import tables
+from export import bundle
 from tests.catalogue.data.sheets import columns, predicted, table_of, trained, write
 
 WORDS = ["".join(parts).title() for parts in itertools.product(["zor", "qui", "vex", "plo", "yub"], "aeiou", "nx")]
@@ -78,3 +79,17 @@ def test_an_encoder_of_format_1_loses_its_personal_values_and_keeps_its_width(ki
     for table in (table_of(values, name).assign(colour="red"), table_of(["red"], "colour")):
         x = tables.load(encoder, write(tmp_path / "a.csv", table))[0].arrays["x"]
         assert x[0].tolist() == [0] * len(values) + [0, 1]
+
+
+def test_the_readme_lists_towns_and_units_but_no_addresses(tmp_path):
+    rows = np.arange(200)
+    table = table_of([f"{row % 97}%" for row in rows]).assign(
+        weight=[f"{50 + row % 41} kg" for row in rows], town=["Oslo", "Lima"] * 100, c=PERSONAL["mail"][1] * 50
+    )
+    dataset = trained(write(tmp_path / "a.csv", table))
+    environment = bundle.templates()
+    environment.filters["percent"] = str  # there are no scores here
+    manifest = {"model": "m", "dataset": "d", "kind": "tables", "target": "micro", "shape": [5], "samples": {}}
+    page = environment.get_template("README.md.j2").render(manifest, encoder=dataset.encoder)
+    assert "| `x` | the number, in percent: 45 for 45% |" in page and "| `weight` | the number, in `kg` |" in page
+    assert "0 for `lima`, 1 for `oslo`" in page and "example.com" not in page

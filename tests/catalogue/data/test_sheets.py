@@ -27,7 +27,7 @@ def test_a_table_without_a_header_is_refused(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "header", [range(11), [*range(2010, 2020), "label"], [*np.geomspace(400, 700, 10).round(1), "label"]]
+    "header", [range(11), range(1, 12), [*range(2010, 2020), "label"], [*np.geomspace(400, 700, 10).round(1), "label"]]
 )
 def test_names_may_be_numbers(header, tmp_path):
     path = write(tmp_path / "a.csv", NUMBERS.set_axis(list(header), axis=1))
