@@ -51,7 +51,7 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
         if name not in text and ("".join(head[name]).isdigit() or all(map(plain.fullmatch, head[name])))
     }
 
-    def parse(as_numbers: Collection[str], **options: Any) -> pd.DataFrame:
+    def parse(as_text: Collection[str], **options: Any) -> pd.DataFrame:
         with open_bytes(path) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are read again
             warnings.simplefilter("error", pd.errors.ParserWarning)  # cells would be dropped
@@ -64,7 +64,7 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
                     index_col=False,
                     skiprows=index + 1,
                     nrows=headers.MAX_CELLS // len(names) + 1,
-                    dtype={name: str for name in names if name not in as_numbers},
+                    dtype={name: str for name in names if name in as_text},
                     decimal=mark or ".",
                     keep_default_na=False,
                     na_values=COMMON_BLANKS,
@@ -76,12 +76,14 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
                 _check_row_lengths(path, separator, index, header)
                 raise
 
-    table = parse(numeric)
+    table = parse(text)
     headers.check_size(path, len(table), len(names))
     if table.iloc[:, -1].isna().any():  # pandas pads a short row without a word
         _check_row_lengths(path, separator, index, header)
-    again = {name for name, dtype in table.dtypes.items() if name in numeric and dtype.kind not in "iuf"}
-    undecided = {name: table[name].to_numpy() for name in numeric - again if not telling[name]}
+    numeric &= {name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"}
+    others = (name for name in names if name not in numeric and name not in text)
+    again = {name for name in others if pd.api.types.infer_dtype(table[name]) != "string"}  # parsed in part
+    undecided = {name: table[name].to_numpy() for name in numeric if not telling[name]}
     again |= {name for name, values in undecided.items() if _may_be_grouped(values, separator, mark)}
     fractional = [name for name in undecided.keys() - again if _has_fractions(undecided[name])]
     if codes:
@@ -90,7 +92,7 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
         if whole - again and len(table) + index + 1 > len(rows):
             again |= whole.intersection(names[place] for place in _padded_places(path, separator, len(names)))
     if again:
-        texts = parse((), usecols=list(again))
+        texts = parse(again, usecols=list(again))
         table = pd.concat([table.drop(columns=texts.columns), texts], axis=1)[names]
     table.index += index + 2
     if not mark and any(_proves_decimals(undecided[name]) for name in fractional):
