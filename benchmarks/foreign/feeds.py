@@ -27,10 +27,10 @@ def feeds(forms: list[np.ndarray], shape: tuple[int, ...], images: bool, integer
     `integers` says that the input is of int8 without a scale.
     """
     encoded, *stored = forms
-    scales = [(0, one) for one in _pixel_scales(encoded, integers)] if images else []
-    for number, values in enumerate(stored, 1):
-        if not (images and values.dtype == np.uint8):
-            scales += [(number, one) for one in _value_scales(values)]
+    deep = [(number, values) for number, values in enumerate(stored, 1) if not (images and values.dtype == np.uint8)]
+    scales: list[tuple[int, Option]] = [(number, ("values as stored", _same)) for number, _ in deep]
+    scales += [(0, one) for one in _pixel_scales(encoded, integers)] if images else []
+    scales += [(number, one) for number, values in deep for one in _value_scales(values)]
     scales += [] if images else [(0, ("values encoded as for our own models", _same))]
     for form, (scale, rescale) in scales:
         for layout, resize, arrange in _layouts(forms[form].shape[1:], shape, images):
@@ -56,9 +56,10 @@ def _affine(centre: np.ndarray | float, spread: np.ndarray | float) -> Step:
 
 
 def _pixel_scales(pixels: np.ndarray, integers: bool) -> Iterator[Option]:
-    yield "pixels from 0 to 255", _same
+    """Small scales come first: a model for those often works on larger pixels too, but seldom the other way round."""
     yield "pixels from 0 to 1", _affine(0, 255)
     yield "pixels from -1 to 1", _affine(127.5, 127.5)
+    yield "pixels from 0 to 255", _same
     if integers:
         yield "pixels from -128 to 127", _affine(128, 1)
     yield "pixels standardised as for ImageNet", _affine(IMAGENET_MEAN, IMAGENET_SPREAD)
@@ -69,7 +70,6 @@ def _pixel_scales(pixels: np.ndarray, integers: bool) -> Iterator[Option]:
 def _value_scales(values: np.ndarray) -> Iterator[Option]:
     axes, known = tuple(range(values.ndim - 1)), np.ma.masked_invalid(values.astype(np.float32))
     mean, spread, low, high = (np.ma.filled(getattr(known, name)(axes), 0) for name in ("mean", "std", "min", "max"))
-    yield "values as stored", _same
     yield "standardised values", _affine(mean, spread)
     yield "values scaled from 0 to 1", _affine(low, high - low)
     yield "values scaled from -1 to 1", _affine((low + high) / 2, (high - low) / 2)

@@ -18,6 +18,7 @@ from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Inputs, Rows, Samples
 
 FIRST_ROUND, BEHIND = 100, 0.1  # samples that every feed gets; one that is this far behind then gets no more
+OVERCONFIDENT = 5  # times as many errors as its probabilities foretell
 
 
 class Attempt(NamedTuple):
@@ -25,7 +26,7 @@ class Attempt(NamedTuple):
     order: Order
     predicted: np.ndarray
     hits: np.ndarray
-    loss: float
+    confidence: float  # the mean probability of its answers
 
 
 class Search:
@@ -84,13 +85,13 @@ class Search:
         answers, labels = self.model.predict_on_all_cores(self._fed(feed, indices)), self.offer.forms[0].labels[indices]
         predicted = scores.predicted(answers)
         order = self.stated or found_order(self.offer.classes, self.outputs, predicted, labels)
-        return Attempt(feed, order, predicted, order.hits(predicted, labels), _loss(answers, order.outputs[labels]))
+        return Attempt(feed, order, predicted, order.hits(predicted, labels), _probabilities(answers).max(1).mean())
 
     def _explain(self, best: Attempt, tried: np.ndarray, data: str) -> None:
         path, classes, labels = self.model.path, self.offer.classes, self.offer.forms[0].labels[tried]
         by_output = listed((classes[index] for index in np.argsort(best.order.outputs)), 40)
         origin = best.order.origin + ("" if self.stated else f", which fits best on {data}")
-        self.notes.append(f"{path} gets {best.feed.description}: that scores best on {data}.")
+        self.notes.append(f"{path} gets {best.feed.description}: no other way is clearly better on {data}.")
         self.notes.append(f"{path} gives its classes in the order {by_output}: by {origin}.")
         other = found_order(classes, self.outputs, best.predicted, labels).hits(best.predicted, labels).mean()
         if other > best.hits.mean() + 0.2:
@@ -101,18 +102,16 @@ def _likeliest(attempts: list[Attempt]) -> Attempt:
     """The first that is as accurate as any but for noise, and not overconfident, as too large a scale makes it."""
     best = max(attempts, key=lambda one: one.hits.sum())
     losses = [best.hits.astype(int) - one.hits for one in attempts]
-    close = [one for one, lost in zip(attempts, losses, strict=True) if lost.sum() <= np.linalg.norm(lost)]
-    least = min(one.loss for one in close)
-    return next((one for one in close if one.loss <= 1.5 * least + 0.02), best)
+    close = [one for one, lost in zip(attempts, losses, strict=True) if lost.sum() <= 2 * np.linalg.norm(lost)]
+    return next((one for one in close if OVERCONFIDENT * (1 - one.confidence) >= 1 - one.hits.mean()), close[0])
 
 
-def _loss(answers: np.ndarray, truth: np.ndarray) -> float:
-    """The cross-entropy, whether the answers are probabilities or logits."""
+def _probabilities(answers: np.ndarray) -> np.ndarray:
+    """One for each class, whether the file gives those or logits."""
     logits = answers.min() < 0 or answers.max() > 1
     if answers.shape[1] == 1:
         answers = np.hstack([0 * answers if logits else 1 - answers, answers])
-    probabilities = special.softmax(answers, 1) if logits else answers
-    return float(-np.log(probabilities[np.arange(len(truth)), truth].clip(1e-7)).mean())
+    return special.softmax(answers, 1) if logits else answers
 
 
 def _class_output(model: Model, classes: int) -> int:
