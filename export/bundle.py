@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import jinja2
 import numpy as np
 
 from catalogue import messages, runtime
+from catalogue.data import personal
 from catalogue.files import atomic, write_json
 from catalogue.run import Run
 from catalogue.runtime.bundle import FORMAT
@@ -27,7 +29,17 @@ SCRIPTS = {
     "predict.py": {"module": "bundle", "purpose": "Classify raw files with the model in this folder"},
     "benchmark.py": {"module": "benchmark", "purpose": "Measure the files in this folder on this machine"},
 }
-SPLIT_OPTIONS = ("label", "time", "window", "fold", "group", "recording", "ignore", "max_gap")  # to read data again
+SPLIT_OPTIONS = (
+    "label",
+    "time",
+    "window",
+    "fold",
+    "group",
+    "recording",
+    "ignore",
+    "max_gap",
+    "sheet",
+)  # to read data again
 
 
 def file_name(precision: str) -> str:
@@ -37,6 +49,7 @@ def file_name(precision: str) -> str:
 def templates() -> jinja2.Environment:
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)
     pages.filters |= {"percent": messages.percent, "size": messages.size, "literal": _markdown_literal}
+    pages.filters["text"] = _markdown_text
     return pages
 
 
@@ -57,10 +70,12 @@ def write(
     data, trained = run.record["data"], run.result
     inputs = made_up(Model(artifacts[0].path), pixels=data["kind"] == "images")
     inputs.save(folder / "self_test.npz")
+    encoder, withheld = personal.withhold(data["encoder"])
     manifest = {
         "format": FORMAT,
         **{key: trained[key] for key in ("model", "dataset", "classes", "samples", "majority_accuracy")},
-        **{key: data[key] for key in ("kind", "shape", "encoder")},
+        **{key: data[key] for key in ("kind", "shape")},
+        "encoder": encoder,
         "keras": {key: trained[key] for key in ("val_accuracy", "test_accuracy")},
         "target": request.target,
         "recommended": recommended,
@@ -75,7 +90,7 @@ def write(
         ],
         "rejected": rejected,
         "notes": list(dict.fromkeys(notes)),
-        "data_notes": run.public_notes,
+        "data_notes": [*run.public_notes, *withheld],
         "untested_classes": trained["untested_classes"],
         "cutoffs": data.get("cutoffs"),
         "split": {key: value for key, value in (data["source"] or {}).items() if key in SPLIT_OPTIONS},
@@ -120,6 +135,11 @@ def predictions(bundle: Path) -> dict[str, np.ndarray]:
 
 def _markdown_literal(text: str) -> str:
     return "`" + " ".join(text.replace("`", "'").split()) + "`"
+
+
+def _markdown_text(text: str) -> str:
+    """A sentence that may quote the user's names, with nothing in it that Markdown would act on."""
+    return re.sub(r"([\\`*_\[\]<>&])", r"\\\1", " ".join(text.split()))
 
 
 def reopen(folder: Path) -> dict[str, Any]:

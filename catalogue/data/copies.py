@@ -91,9 +91,10 @@ def copy_radius(points: np.ndarray) -> float:
         return 0.0
     far = min(32, len(points) - 1)
     near = far // 4
-    probes = points[:: 1 + len(points) // min(PROBES, 2**25 // len(points) + 8)]
-    squares = [np.partition(np.square(points - probe).sum(1), (near, far))[[near, far]] for probe in probes]
-    inner, outer = np.sqrt(np.median(squares, 0))
+    centred = points - points.mean(0, float)
+    probes, norms = centred[:: 1 + len(points) // min(PROBES, 2**23 // len(points) + 8)], np.square(centred).sum(1)
+    squares = np.square(probes).sum(1, keepdims=True) - 2 * probes @ centred.T + norms
+    inner, outer = np.sqrt(np.median(np.sort(np.partition(squares, far)[:, : far + 1])[:, [near, far]], 0).clip(0))
     if not 0 < inner < outer:
         return 0.0
     dimensions = np.log(far / near) / np.log(outer / inner)  # neighbours grow in number with this power of distance
@@ -105,13 +106,14 @@ def nearest(points: np.ndarray, queries: np.ndarray, rank: int = 1) -> np.ndarra
     from scipy.spatial import KDTree
 
     tree, radius = KDTree(points, 32, balanced_tree=False), copy_radius(points)
-    distances, found = tree.query(queries, [rank], eps=1, distance_upper_bound=2 * radius + 1e-30, workers=-1)
+    order = tree.indices if queries is points else np.arange(len(queries))  # neighbours in turn share the cache
+    distances, found = tree.query(queries[order], [rank], eps=1, distance_upper_bound=radius + 1e-30, workers=-1)
     close = np.flatnonzero(distances[:, 0] <= radius)
     # In a dense spot, such as the windows of a sensor at rest, every neighbour is that near.
-    crowd = tree.query(queries[close], [rank + CROWD], eps=1, workers=-1)[0]
+    crowd = tree.query(queries[order[close]], [rank + CROWD], eps=1, workers=-1)[0]
     close = close[distances[close, 0] <= NEARER * crowd[:, 0]]
     result = np.full(len(queries), -1)
-    result[close] = found[close, 0]
+    result[order[close]] = found[close, 0]
     return result
 
 

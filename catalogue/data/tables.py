@@ -10,7 +10,6 @@ import pandas as pd
 
 from catalogue.data import personal
 from catalogue.data.column_types import MAX_CATEGORIES, column_type, declared
-from catalogue.data.column_types import looks_like_id as looks_like_id
 from catalogue.data.kind import Kind
 from catalogue.data.scaling import fit_scaling
 from catalogue.runtime import cells

@@ -26,10 +26,6 @@ def locate(folder: Path, stem: str) -> Path:
     return path
 
 
-def read_table(folder: Path, stem: str, text: list[str]) -> pd.DataFrame:
-    return sheets.read(locate(folder, stem), text, may_be_empty=stem == "edges")
-
-
 def raw_features(table: pd.DataFrame, names: list[str]) -> np.ndarray:
     remedy = "Node features are numbers: correct it, or leave the column out with --ignore."
     features = np.empty((len(table), len(names)), order="F")
@@ -50,7 +46,7 @@ def read_edges(folder: Path, nodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     column = sheets.require(nodes, "id", "to name each node")
     if column.isna().any() or column.duplicated().any():
         raise cells.fail(nodes, column, column.isna() | column.duplicated(), "is not a new id. Give each node its own.")
-    table = read_table(folder, "edges", ["source", "target"])
+    table = sheets.read(locate(folder, "edges"), ["source", "target"], may_be_empty=True)
     ends = []
     for name in ("source", "target"):
         end = sheets.require(table, name, "for one end of each edge")

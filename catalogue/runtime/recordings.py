@@ -129,7 +129,7 @@ def check_rate(encoder: Encoder, step: float, path: Path) -> None:
 
 def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
     window = encoder["shape"][0]
-    table = sheets.read(path, text_columns(encoder), encoder["decimal_comma"], sheet=sheet)
+    table = sheets.read_input(encoder, path, text_columns(encoder), sheet)
     table, stretches, step = in_stretches(encoder, table)
     starts = window_starts(stretches, window, window)
     if not len(starts):

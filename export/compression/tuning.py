@@ -36,7 +36,7 @@ def reopen(run: Run) -> Dataset:
         )
     options = DataOptions(**data["source"] | {"ignore": tuple(data["source"]["ignore"])})
     try:
-        raw = read(options)
+        raw = read(options, data["encoder"] if run.record["format"] == 1 else None)
     except InputError as error:
         raise InputError(f"{why}, so put that back at {options.data}. {error}") from error
     dataset = as_trained(run, raw) if run.record["format"] == 1 else raw.dataset()

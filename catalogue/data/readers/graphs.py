@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from catalogue.data import hashing
+from catalogue.data.column_types import looks_like_id
 from catalogue.data.dataset import Dataset
 from catalogue.data.graphs import GRAPHS, NODES, fit_features
 from catalogue.data.identity import Identity
 from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
-from catalogue.data.readers.columns import Roles
+from catalogue.data.readers.columns import TABLE_OPTIONS, Roles, read_columns
 from catalogue.data.readers.registry import expect, reader
 from catalogue.data.scaling import fit_scaling
 from catalogue.data.splits import Parts
-from catalogue.data.tables import looks_like_id
-from catalogue.runtime import cells, graphs, nodes
+from catalogue.runtime import cells, graphs, nodes, sheets
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.samples import Encoder, Nodes, Samples
 
@@ -33,7 +33,8 @@ class NodeTable(RawData):
     weights: np.ndarray
 
     def fit(self, train: np.ndarray) -> Encoder:
-        return {"format": "nodes", "features": self.names, "edges": True, **fit_features(self.features[train])}
+        layout = {"features": self.names, "edges": True, **sheets.conventions(self.roles.table, self.names)}
+        return {"format": "nodes", **layout, **fit_features(self.features[train])}
 
     def encode(self, encoder: Encoder) -> Samples:
         features, rows = nodes.encode_features(encoder, self.features), np.arange(len(self.labels))
@@ -51,8 +52,8 @@ class NodeTable(RawData):
 @reader(lambda path: bool(nodes.find(path, "nodes") or nodes.find(path, "edges")))
 def read_nodes(folder: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     expect(encoder, options, "nodes")
-    options.allow("a graph", "label", "ignore", "group")
-    roles = Roles(nodes.read_table(folder, "nodes", ["id", *Roles.text(options)]), options, reserved=["id"])
+    options.allow("a graph", *TABLE_OPTIONS)
+    roles = Roles(read_columns(nodes.locate(folder, "nodes"), options, encoder, ["id"]), options, reserved=["id"])
     table = roles.table
     edges, weights = nodes.read_edges(folder, table)
     roles.leave_out({name: "it looks like an ID" for name in roles.features if looks_like_id(table[name])})

@@ -86,7 +86,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
     }
     table = read_columns(path, options, encoder)
     max_gap = options.max_gap or (encoder["max_gap"] if encoder else None)
-    layout |= {"max_gap": max_gap, "decimal_comma": table.attrs["decimal_comma"]}
+    layout["max_gap"] = max_gap
     table, stretches, step = recordings.in_stretches(layout, table)
     roles, within = Roles(table, options), np.diff(stretches) == 0
     notes, labels = roles.notes, roles.labels
@@ -98,6 +98,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
     layout["channels"] = encoder["channels"] if encoder else roles.features
     values = recordings.channels(layout, table, stretches)
     layout |= {"shape": [window, values.shape[1]], "step": step}
+    layout |= sheets.conventions(table, [layout["time"], *layout["channels"]])
     if roles.given is not None:  # no window may cross the user's split either
         stretches = stretches + np.concatenate([[0], np.cumsum(roles.given[1:] != roles.given[:-1])])
 
