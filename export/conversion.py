@@ -67,7 +67,9 @@ def _earlier_files(run: Run, request: Request) -> dict[str, Path]:
     for folder in sorted(run.folder.glob("bundle*/")):
         if not request.compresses and request.differs_only_in_precisions(folder.name):
             try:
-                files |= {one["precision"]: Path(one["path"]) for one in bundle.result(folder)["artifacts"]}
+                artifacts = bundle.result(folder)["artifacts"]
             except InputError:
                 continue
+            # Files that state no runtime are of an earlier release, and may not run in old runtimes or delegates.
+            files |= {one["precision"]: Path(one["path"]) for one in artifacts if "oldest_runtime" in one}
     return files

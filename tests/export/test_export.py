@@ -8,6 +8,7 @@ import pytest
 
 from catalogue import lowering
 from catalogue.backend import keras
+from catalogue.run import Run
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model, dequantize, quantize
 from catalogue.runtime.samples import Rows
@@ -90,6 +91,9 @@ def test_a_file_is_converted_once_for_all_bundles(digits_run, digits_export, tmp
     (artifact,) = export(folder, precision="int8")["artifacts"]
     assert Path(artifact["path"]).read_bytes() == (folder / "bundle/model-int8.tflite").read_bytes()
     assert not Request(target="micro").differs_only_in_precisions("bundle-int8")
+    for manifest in folder.glob("bundle*/bundle.json"):  # as an earlier release wrote them
+        manifest.write_text(manifest.read_text().replace("oldest_runtime", "unknown"))
+    assert not conversion._earlier_files(Run.open(folder), Request(precision=("float32",)))
 
 
 def test_a_rare_class_weighs_in_the_choice_of_precision():
