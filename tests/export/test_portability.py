@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import OpResolverType
 
 from catalogue import lowering, registry
 from catalogue.backend import keras
-from catalogue.runtime.model import predict
+from catalogue.runtime.model import Model
 from catalogue.task import Task
 from catalogue.train import train
 from export import export, worker
@@ -55,10 +56,12 @@ def converted(model, precisions, run, folder, **options):
 
 
 def assert_runs_alike(in_oldest, paths, run):
-    samples = run.samples("val").take(np.arange(20))
+    samples = run.samples("val").take(slice(20))
     assert paths and {describe(path)["oldest_runtime"] for path in paths} == {"2.14"}
     for path, answers in zip(paths, in_oldest(paths, samples), strict=True):
-        np.testing.assert_allclose(answers, predict(path, samples), atol=0.05, err_msg=str(path))
+        # XNNPACK rounds integers otherwise, and 2.14 uses it for floats only.
+        plain = Model(path, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+        np.testing.assert_allclose(answers, plain.predict(samples), atol=0.05, err_msg=str(path))
 
 
 def paths_of(result):
