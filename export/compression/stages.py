@@ -36,7 +36,7 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
             report(note=f"{flags} can't handle {listed(names, 20)}: {outcome}.")
 
     def per_channel(layer: Any) -> bool:
-        return not (shares_scales(run, request) or (request.target == "micro" and type(layer) is keras.layers.Dense))
+        return not (shares_scales(run, request) or type(layer) is keras.layers.Dense)
 
     keras.utils.set_random_seed(run.record["settings"]["seed"])
     model = graph.functional(run.model())
