@@ -121,15 +121,22 @@ def _outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return size < min(abs(low), abs(high)) / 5 * (low * high > 0)
 
 
+def _checked(table: pd.DataFrame, column: Column) -> np.ndarray:
+    encoded = encode_column(table, column)
+    if not column.get("withheld"):
+        _say_where_unlike(table, column, encoded)
+    return encoded
+
+
+def point_out_unlike(encoder: Encoder, table: pd.DataFrame) -> None:
+    """Say what `load` says of blanks and of values unlike those of training. Like it, refuse a column gone blank."""
+    for column in encoder["columns"]:
+        _checked(table, column)
+
+
 def load(encoder: Encoder, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
     table = sheets.read_input(encoder, path, text_columns(encoder), sheet)
     prefix = f"{path} row "
     names = [prefix + str(row) for row in table.index.tolist()]
-
-    def checked(column: Column) -> np.ndarray:
-        encoded = encode_column(table, column)
-        if not column.get("withheld"):
-            _say_where_unlike(table, column, encoded)
-        return encoded
-
-    return Rows(x=_side_by_side(map(checked, encoder["columns"])), labels=unlabelled(len(table))), names
+    x = _side_by_side(_checked(table, column) for column in encoder["columns"])
+    return Rows(x=x, labels=unlabelled(len(table))), names
