@@ -16,7 +16,7 @@ FIELDS: dict[str, Any] = {
     **dict.fromkeys(("bytes", "threads"), int),
     **dict.fromkeys(("accuracy", "gzip_bytes", "ram_bytes", "load_ms", "params", "multiply_adds"), MAYBE_NUMBER),
     **dict.fromkeys(("latency_us", "end_to_end_us", "latency_by_threads"), dict | None),
-    "temperature_c": MAYBE_NUMBER,
+    **dict.fromkeys(("temperature_c", "val_accuracy"), MAYBE_NUMBER),
     **dict.fromkeys(("dataset", "method", "preprocessing"), str | None),
     "machine": dict,
 }

@@ -16,11 +16,11 @@ from catalogue.data.raw import RawData
 from catalogue.data.splits import PARTS
 from catalogue.data.unseen import Part, Seen, Training, scorable
 from catalogue.run import Run
-from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.errors import InputError, Missing, listed
 from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Samples
 
-ESSENTIAL = ("label", "time", "window")
+KEPT = ("label", "time", "window", "group", "recording", "max_gap", "sheet", "fold")
 
 
 def held_out(
@@ -39,6 +39,7 @@ def held_out(
     if unknown := [name for name, place in zip(raw.classes, places, strict=True) if place < 0]:
         raise InputError(f"{raw.name} has classes that the model lacks: {listed(unknown)}. Use matching data.")
     samples = raw.assemble(dict.fromkeys(PARTS, np.arange(0)), manifest["encoder"]).samples
+    raw.point_out_unlike(manifest["encoder"])
     seen = run and run.seen()
     cutoffs = Cutoffs.stored(manifest.get("cutoffs"))
     training = Training(
@@ -51,17 +52,14 @@ def held_out(
 
 
 def _read_as_in_training(options: DataOptions, recorded: dict[str, Any], encoder: dict[str, Any]) -> RawData:
-    """Options that the user left out are those of training, as far as this data has their columns."""
-    kept: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in recorded.items()
-        if value and name not in ("data", "image_size", "val_fold") and not getattr(options, name)
-    }
-    essential = replace(options, **{name: kept[name] for name in ESSENTIAL if name in kept})
-    errors = {}
-    for attempt in dict.fromkeys([replace(options, **kept), essential, options]):
+    """Options that the user left out are those of training, but for any that this data has no column or sheet for."""
+    kept = {name: recorded[name] for name in KEPT if recorded.get(name) and not getattr(options, name)}
+    if "split" in map(str.lower, recorded.get("ignore", ())):
+        kept["ignore"] = (*options.ignore, "split")
+    while True:
         try:
-            return loading.read(attempt, encoder)
-        except InputError as error:
-            errors[attempt] = error
-    raise errors[options if "does not apply" in str(errors[essential]) else essential]
+            return loading.read(replace(options, **kept), encoder)
+        except Missing as missing:
+            if missing.option not in kept.keys() - {"time"}:
+                raise
+            del kept[missing.option]

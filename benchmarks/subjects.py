@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -39,12 +40,12 @@ def find(paths: list[Path], options: DataOptions, part: Part) -> tuple[list[Subj
             raise InputError("--part all needs --data: samples that the model has never seen.")
 
     @cache
-    def offer() -> Offer | None:
+    def offer(side: int | None) -> Offer | None:
         if options.data is None:
             return None
         from benchmarks.foreign.data import Offer
 
-        return Offer.read(options, part)
+        return Offer.read(options, part, side)
 
     @cache
     def own_samples(folder: Path) -> tuple[Samples, str] | None:
@@ -57,9 +58,12 @@ def find(paths: list[Path], options: DataOptions, part: Part) -> tuple[list[Subj
             verified(file, artifact["sha256"], "Export or copy the bundle again.")
             subjects.append(_own(file, manifest, artifact["val_accuracy"], own_samples(file.parent)))
             continue
-        from benchmarks.foreign.trial import try_out
+        from benchmarks.foreign.trial import image_side, try_out
 
-        data = offer()
+        side = None
+        with suppress(InputError):  # trying it out names the damage
+            side = image_side(file)
+        data = offer(side)
         try:
             subjects.append(Subject(*try_out(file, data)))
         except WorkError as error:

@@ -13,7 +13,7 @@ from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.measure import scores
 from export import micro
 
-METHOD = "run in TFLite Micro on the host, untimed; ram_bytes is the smallest arena that runs plus 10%, at least 1 KB"
+METHOD = "run in TFLite Micro on the host, untimed; ram_bytes is the arena, with a margin and vendors' scratch space"
 
 
 @device("micro")

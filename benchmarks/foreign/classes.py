@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ LABEL_FILES = (  # {} is the model's own name
     *("classes.txt", "class_names.txt", "labels.json", "classes.json", "class_names.json"),
 )
 MAX_LABEL_BYTES = 2**20
-CLEAR = 4.0  # standard errors by which a free order must win: it is the best of very many
+CLEAR = (2.0, 4.0)  # the least and most standard errors by which a free order must win
 
 
 class Order(NamedTuple):
@@ -32,14 +33,15 @@ class Order(NamedTuple):
 
 def stated_order(path: Path, classes: list[str], outputs: int) -> Order | None:
     """From the file's metadata, or a labels file beside it, if one names an output for each class."""
-    for origin, text in _label_texts(path):
+    for origin, text in label_texts(path):
         for names in _readings(text):
             if len(names) == outputs and (places := match_classes(classes, names)).min() >= 0:
                 return Order(places, origin)
     return None
 
 
-def _label_texts(path: Path) -> Iterator[tuple[str, str]]:
+def label_texts(path: Path) -> Iterator[tuple[str, str]]:
+    """Where each possible list of labels is, and its text."""
     with suppress(zipfile.BadZipFile, UnicodeError), zipfile.ZipFile(path) as attached:  # metadata's files are a zip
         for entry in attached.infolist():
             if entry.file_size < MAX_LABEL_BYTES:
@@ -82,4 +84,5 @@ def found_order(classes: list[str], outputs: int, predicted: np.ndarray, labels:
         return free
     best = max(usual, key=lambda order: order.hits(predicted, labels).sum())
     gains = free.hits(predicted, labels).astype(int) - best.hits(predicted, labels)
-    return free if gains.sum() > min(CLEAR * np.linalg.norm(gains), 0.5 * len(labels)) else best
+    clear = np.clip(math.sqrt(2 * math.lgamma(len(classes) + 1)), *CLEAR)  # how far the best of all orders gets by luck
+    return free if gains.sum() > min(clear * np.linalg.norm(gains), 0.5 * len(labels)) else best

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from catalogue.data import loading
-from catalogue.data.options import DataOptions
+from catalogue.data.options import MAX_IMAGE_SIZE, DataOptions
+from catalogue.data.readers.photos import read_photos
+from catalogue.data.readers.registry import reader_for
 from catalogue.data.splits import given_parts, split
 from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Rows, Samples
@@ -31,7 +34,10 @@ class Offer:
     counts: list[int]  # of those three parts; without validation samples, the test samples must stand in
 
     @classmethod
-    def read(cls, options: DataOptions, part: Part) -> Offer:
+    def read(cls, options: DataOptions, part: Part, side: int | None = None) -> Offer:
+        """Photos are decoded at this side: shrunk to ours and enlarged again, they would lose their detail."""
+        if side and not options.image_size and reader_for(Path(str(options.data)).expanduser()) is read_photos:
+            options = replace(options, image_size=min(side, MAX_IMAGE_SIZE))
         raw = loading.read(options)
         notes, labelled, parts = [*raw.notes, *raw.details], np.flatnonzero(raw.labels >= 0), given_parts(raw, options)
         if part == "all" or not len(parts["train"]):
@@ -40,6 +46,8 @@ class Offer:
         else:
             parts = split(raw, options, notes)[0]
             notes.append("A file that was trained elsewhere may have seen these test samples, and then looks too good.")
+        if raw.kind.name == "tables":
+            notes.append("Such a file gets the columns in the order in which they stand in the data.")
         say(*notes)
         random = np.random.default_rng(0)
         train = random.permutation(parts["train"])[: TRIED if raw.kind.name == "images" else STATISTICS]

@@ -71,6 +71,8 @@ def _value_scales(values: np.ndarray) -> Iterator[Option]:
     axes, known = tuple(range(values.ndim - 1)), np.ma.masked_invalid(values.astype(np.float32))
     mean, spread, low, high = (np.ma.filled(getattr(known, name)(axes), 0) for name in ("mean", "std", "min", "max"))
     yield "standardised values", _affine(mean, spread)
+    if (binary := np.isin(values, (0, 1)).all(axes)).any():
+        yield "standardised values, but for 0/1 columns", _affine(mean * ~binary, np.where(binary, 1, spread))
     yield "values scaled from 0 to 1", _affine(low, high - low)
     yield "values scaled from -1 to 1", _affine((low + high) / 2, (high - low) / 2)
     yield "values over their largest", _affine(0, float(np.abs([low, high]).max()))

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from benchmarks.foreign.classes import Order, found_order, stated_order
+from benchmarks.foreign.classes import Order, found_order, label_texts, stated_order
 from benchmarks.foreign.data import TRIED, Offer
 from benchmarks.foreign.feeds import Feed, feeds
 from catalogue.runtime import scores
+from catalogue.runtime.arrays import check_size
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Inputs, Rows, Samples
@@ -75,6 +76,7 @@ class Search:
         samples = self.offer.forms[feed.form].take(indices)
         if not isinstance(samples, Rows):
             return samples.compact()
+        check_size(self.offer.name, 4 * len(samples) * math.prod(self.model.inputs[_data_input(self.model)]["shape"]))
         x, inputs = feed.apply(samples.arrays["x"]), self.model.inputs
         if len(inputs) == 1:
             return Rows(x=x, labels=samples.labels)
@@ -93,9 +95,19 @@ class Search:
         origin = best.order.origin + ("" if self.stated else f", which fits best on {data}")
         self.notes.append(f"{path} gets {best.feed.description}: no other way is clearly better on {data}.")
         self.notes.append(f"{path} gives its classes in the order {by_output}: by {origin}.")
+        if not self.stated and (ignored := next(label_texts(path), None)):
+            self.notes.append(
+                f"{path}: the labels in {ignored[0]} are not those of {self.offer.name}, so they are not used."
+            )
+        if best.hits.mean() < np.bincount(labels).max() / len(labels) + 0.05:
+            self.notes.append(
+                f"{path} does hardly better than guessing. It may need a preprocessing that was not tried."
+            )
         other = found_order(classes, self.outputs, best.predicted, labels).hits(best.predicted, labels).mean()
         if other > best.hits.mean() + 0.2:
-            self.notes.append(f"Another order scores {other:.0%} against {best.hits.mean():.0%}. Check {origin}.")
+            self.notes.append(
+                f"{path}: another order scores {other:.0%} against {best.hits.mean():.0%}. Check {origin}."
+            )
 
 
 def _likeliest(attempts: list[Attempt]) -> Attempt:

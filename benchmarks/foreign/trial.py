@@ -6,18 +6,28 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from catalogue.isolation import Crashed, Report, Stopped, isolated
 from catalogue.runtime import scores
-from catalogue.runtime.errors import WorkError
+from catalogue.runtime.errors import WorkError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.measure import Job
 from catalogue.runtime.model import Model
 from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Samples
-from export.anatomy import describe
+from export.anatomy import describe, parse
 
 if TYPE_CHECKING:
     from benchmarks.foreign.data import Offer
+
+
+def image_side(path: Path) -> int | None:
+    """The longer side of the images that the file takes, if its input has the shape of one. No runtime is needed."""
+    with reading(path, "Is it a whole .tflite file?"):
+        graph = parse(path.read_bytes()).subgraphs[0]
+        shapes = [graph.tensors[index].shape for index in graph.inputs]
+    return next((int(max(shape)) for shape in shapes if np.size(shape) in (3, 4) and sorted(shape)[-2] >= 4), None)
 
 
 def try_out(path: Path, offer: Offer | None) -> tuple[Job, str | None, float | None, list[str]]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from catalogue.data import hashing
+from catalogue.data.copies import Marks
 
 if TYPE_CHECKING:
     from catalogue.data.identity import Units
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 MAX_RANGES = 16
 LANDMARKS = 64
 REACH = 16  # a landmark is found with up to this many new samples between its two
-DIGITS = 11  # of a landmark, for its samples; two more are for their groups
+DIGITS = 11  # of a landmark, for its samples; two more check their groups
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,22 @@ class Cutoffs:
         digest: Of all the samples, labels and groups, in any order.
         counts: Of the sizes of the classes, unless they are all equal.
         landmarks: Checksums of pairs of training samples. Only someone who has both samples can match one.
+        half_landmarks: The same for halves of a table's rows, which show rows that were edited.
+        fold: That of --fold.
+        grouped: Whether --group was given.
+        repeats: The chance that a new sample equals a training sample, where values are few; else 0.
+        samples: How many trained.
     """
 
     ranges: list[list[float]]
     digest: str
     counts: str | None
     landmarks: list[str]
+    half_landmarks: list[str]
+    fold: str | None
+    grouped: bool
+    repeats: float
+    samples: int
 
     @classmethod
     def of(cls, raw: RawData, parts: Parts, units: Units, own_test: bool) -> Cutoffs:
@@ -43,9 +55,11 @@ class Cutoffs:
         ranges = (
             [] if own_test or not raw.identity.lasting else _free_ranges(units.keys[seen], units.keys[parts["test"]])
         )
-        pairs = _pairs(*_in_order(raw, parts["train"]), 1)[::2]
-        landmarks = [f"{pair:0{DIGITS + 2}x}" for pair in pairs[:: 1 + len(pairs) // LANDMARKS]]
-        return cls(ranges, digest(raw), counts(raw), landmarks)
+        landmarks = [_landmarks(*_in_order(raw, parts["train"], marks)) for marks in (None, raw.identity.halves(False))]
+        # As Good and Turing showed, that chance is the share of samples that occur more than once.
+        repeats = pd.Series(raw.identity.contents[seen]).duplicated(keep=False).mean() if raw.identity.coincide else 0
+        about = raw.options.fold, bool(raw.options.group), round(float(repeats), 3), len(parts["train"])
+        return cls(ranges, digest(raw), counts(raw), *landmarks, *about)
 
     @classmethod
     def stored(cls, record: dict[str, Any] | None) -> Cutoffs | None:
@@ -55,18 +69,19 @@ class Cutoffs:
         """Whether each key lies in one of the ranges."""
         return np.searchsorted(np.ravel(self.ranges), (keys >> np.uint64(11)) / 2**53, "right") % 2 == 1
 
+    def chance_landmarks(self, count: int) -> float:
+        """The most landmarks that so many new samples will match by chance."""
+        met = min(1.0, self.repeats * max(1, count / self.samples))
+        expected = len(self.landmarks) * met**2
+        return 2 * expected + 4 * expected**0.5
+
     def recognise(self, raw: RawData, indices: np.ndarray) -> tuple[int, int]:
-        """How many landmarks are among these samples, and how many of them are in the groups that they were in."""
-        known, (contents, groups) = (
-            np.array([int(one, 16) for one in self.landmarks], np.int64),
-            _in_order(raw, indices),
-        )
-        found = intact = 0
-        for distance in range(1, REACH + 1):
-            pairs = _pairs(contents, groups, distance)
-            pairs = pairs[np.isin(pairs >> 8, known >> 8)]
-            found, intact = found + len(pairs), intact + int(np.isin(pairs, known).sum())
-        return found, intact
+        """How many landmarks are among these samples, and how many of those have moved to other groups."""
+        return _find(self.landmarks, *_in_order(raw, indices))
+
+    def edited(self, raw: RawData, indices: np.ndarray) -> bool:
+        """Whether training rows are there with other values in some columns. One such sign may be chance."""
+        return _find(self.half_landmarks, *_in_order(raw, indices, raw.identity.halves(True)))[1] > 1
 
 
 def digest(raw: RawData) -> str:
@@ -82,18 +97,37 @@ def counts(raw: RawData) -> str | None:
     return f"{hashing.mix(np.arange(len(sizes)), sizes).sum():016x}" if np.ptp(sizes) else None
 
 
-def _in_order(raw: RawData, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The contents that occur once among these samples or always in one group, sorted; and their groups."""
-    contents = raw.identity.contents[indices]
-    groups = contents if raw.identity.groups is None else raw.identity.groups[indices]
-    order = np.lexsort((groups, contents))
-    contents, first = np.unique(contents[order], return_index=True)
-    return contents, groups[order][first]
+def _in_order(raw: RawData, indices: np.ndarray, marks: Marks | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """These samples' distinct contents, sorted, each with its group; or their marks, each with its contents."""
+    contents, groups = raw.identity.contents, raw.identity.groups
+    if marks is None:
+        hashes, checks = contents[indices], (contents if groups is None else groups)[indices]
+    else:
+        hashes, owners = marks.where(np.isin(marks.owners, indices))
+        checks = contents[owners]
+    order = np.lexsort((checks, hashes))
+    hashes, first = np.unique(hashes[order], return_index=True)
+    return hashes, checks[order][first]
 
 
-def _pairs(contents: np.ndarray, groups: np.ndarray, distance: int) -> np.ndarray:
-    samples, grouping = (hashing.mix(one[:-distance], one[distance:]) for one in (contents, groups))
-    return (samples >> np.uint64(64 - 4 * DIGITS) << np.uint64(8) | grouping & np.uint64(255)).astype(np.int64)
+def _landmarks(hashes: np.ndarray, checks: np.ndarray) -> list[str]:
+    pairs = _pairs(hashes, checks, 1)[::2]
+    return [f"{pair:0{DIGITS + 2}x}" for pair in pairs[:: 1 + len(pairs) // LANDMARKS]]
+
+
+def _find(landmarks: list[str], hashes: np.ndarray, checks: np.ndarray) -> tuple[int, int]:
+    """How many are there, and how many of those have other checks."""
+    known, found, changed = np.array([int(one, 16) for one in landmarks], np.int64), 0, 0
+    for distance in range(1, REACH + 1) if landmarks else ():
+        pairs = _pairs(hashes, checks, distance)
+        pairs = pairs[np.isin(pairs >> 8, known >> 8)]
+        found, changed = found + len(pairs), changed + int(np.isin(pairs, known, invert=True).sum())
+    return found, changed
+
+
+def _pairs(hashes: np.ndarray, checks: np.ndarray, distance: int) -> np.ndarray:
+    pair, check = (hashing.mix(one[:-distance], one[distance:]) for one in (hashes, checks))
+    return (pair >> np.uint64(64 - 4 * DIGITS) << np.uint64(8) | check & np.uint64(255)).astype(np.int64)
 
 
 def _free_ranges(seen: np.ndarray, test: np.ndarray) -> list[list[float]]:

@@ -22,6 +22,11 @@ def mix(*arrays: np.ndarray) -> np.ndarray:
     return state
 
 
+def numbered(hashes: np.ndarray) -> np.ndarray:
+    """Equal hashes made distinct, by how many came before."""
+    return mix(hashes, pd.Series(hashes).groupby(hashes).cumcount().to_numpy())
+
+
 def of_bytes(items: Iterable[bytes]) -> np.ndarray:
     digests = b"".join(hashlib.sha1(item, usedforsecurity=False).digest()[:8] for item in items)
     return np.frombuffer(digests, "<u8").astype(np.uint64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ class Identity:
         merge_groups: Groups that share a near-copy are one, as when a recording was saved twice.
         lasting: Adding or removing other samples changes no sample's group.
         coincide: The values are so few that different things often give equal samples.
+        edits: Gives the marks that a sample keeps when one of its values is corrected; with True, also those that
+            unrelated samples may share.
+        halves: The same for just two marks, one of which outlasts any one correction.
     """
 
     contents: np.ndarray
@@ -35,6 +39,8 @@ class Identity:
     merge_groups: bool = False
     lasting: bool = True
     coincide: bool = False
+    edits: Callable[[bool], Marks] = lambda _: Marks()
+    halves: Callable[[bool], Marks] = lambda _: Marks()
 
 
 class Units(NamedTuple):
@@ -60,7 +66,7 @@ def units_of(identity: Identity, labels: np.ndarray) -> Units:
     contents = identity.contents.copy()
     if (common := is_pattern(Marks.each(contents))).any():
         order = np.flatnonzero(common)[np.argsort(labels[common], kind="stable")]
-        contents[order] = hashing.mix(contents[order], pd.Series(order).groupby(contents[order]).cumcount().to_numpy())
+        contents[order] = hashing.numbered(contents[order])
     near = identity.marks.where(used[identity.marks.owners] & ~common[identity.marks.owners])
     shared = near.shared()
     near = near.where(~pd.Series(near.hashes).isin(shared.hashes[is_pattern(shared)]).to_numpy())

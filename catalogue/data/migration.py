@@ -15,7 +15,7 @@ from catalogue.data.splits import given_parts
 from catalogue.run import FORMAT, Run
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.records import TooNew, stored
-from catalogue.runtime.samples import Nodes, Samples
+from catalogue.runtime.samples import Graphs, Nodes, Samples
 
 
 def as_trained(run: Run, raw: RawData) -> Dataset | None:
@@ -31,13 +31,16 @@ def as_trained(run: Run, raw: RawData) -> Dataset | None:
     if isinstance(samples, Nodes) and isinstance(kept[0], Nodes):
         places = np.concatenate([one.arrays["rows"] for one in kept])
     else:
-        places = pd.Index(_numbered(hashes)).get_indexer(_numbered(np.concatenate([_hashes(one) for one in kept])))
+        places = pd.Index(hashing.numbered(hashes)).get_indexer(
+            hashing.numbered(np.concatenate([_hashes(one) for one in kept]))
+        )
     if places.min() < 0 or places.max() >= len(hashes):
         return None
     val, test = np.split(places, [len(kept[0])])
     rest = np.setdiff1d(np.concatenate(list(given_parts(raw, raw.options).values())), places)
     for train in (rest, rest[~np.isin(hashes[rest], hashes[places])]):  # groups' shared copies were left out
         dataset = raw.assemble({"train": train, "val": val, "test": test}, encoder)
+        dataset.groups = raw.identity.groups if raw.options.group or raw.identity.merge_groups else None
         # Among equal samples, and among overlapping windows, the old order can't be told.
         loose = len(np.unique(hashes)) < len(hashes) or encoder["format"] == "recordings"
         if loose and np.array_equal(dataset.train_counts, run.train_counts):
@@ -72,14 +75,8 @@ def stored_folds(folders: list[Path], dataset: Dataset) -> list[Dataset]:
 
 
 def _hashes(samples: Samples) -> np.ndarray:
-    if "spans" in samples.arrays:
+    if isinstance(samples, Graphs):
         contents = hashing.of_bytes(b"".join(map(np.ndarray.tobytes, call.values())) for call in samples.calls())
     else:
-        contents = hashing.of_samples(samples.arrays["x" if "x" in samples.arrays else "features"])
-        contents = contents[samples.arrays.get("rows", slice(None))]
+        contents = hashing.of_samples(samples.values)[samples.arrays.get("rows", slice(None))]
     return hashing.mix(contents, samples.labels)
-
-
-def _numbered(hashes: np.ndarray) -> np.ndarray:
-    """Equal hashes made distinct, by how many came before."""
-    return hashing.mix(hashes, pd.Series(hashes).groupby(hashes).cumcount().to_numpy())

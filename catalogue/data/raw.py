@@ -41,9 +41,11 @@ class RawData:
         """The samples' own numbers, in each form that someone else's model may have been given them."""
         return []
 
+    def point_out_unlike(self, encoder: Encoder) -> None:
+        """Say where these samples are unlike those that the encoder was fitted to, as `predict.py` does."""
+
     def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
         """The data set with these parts. A reader may add training samples, or notes on the parts."""
-        grouped = self.options.group or self.identity.merge_groups
         return Dataset(
             self.kind,
             self.encode(encoder),
@@ -54,7 +56,6 @@ class RawData:
             details=list(self.details),
             name=self.name,
             source=self.source,
-            groups=self.identity.groups if grouped else None,
         )
 
     def dataset(self, val_fold: int | None = None) -> Dataset:
@@ -64,12 +65,18 @@ class RawData:
         dataset = self.assemble(parts, self.fit(parts["train"]))
         seen = np.zeros(len(self.labels), bool)
         seen[parts["train"]] = seen[parts["val"]] = True
-        hashes = [units.keys[seen], *(marks.hashes[seen[marks.owners]] for marks in (units.marks, self.identity.marks))]
+        hashes = [
+            units.keys[seen],
+            *(
+                marks.hashes[seen[marks.owners]]
+                for marks in (units.marks, self.identity.marks, self.identity.edits(False))
+            ),
+        ]
         return replace(
             dataset,
             notes=dataset.notes + notes,
             source=self.source and replace(self.source, val_fold=options.val_fold),
-            groups=None if dataset.groups is None else units.ranks,
+            groups=units.ranks if self.options.group or self.identity.merge_groups else None,
             cutoffs=Cutoffs.of(self, parts, units, own_test=len(given_parts(self, options)["test"]) > 0),
             seen=np.unique(np.concatenate(hashes)),
             raw=self,

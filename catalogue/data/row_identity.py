@@ -13,8 +13,10 @@ from catalogue.data.identity import Identity
 
 SURVEYED = 5000  # rows that show how varied each column is
 CHANCE = 0.01  # that a row equals some unrelated row
+FEW_TWINS = 1.0  # up to here, keeping chance twins together does no harm
 MAX_VERSIONS = 10  # of one record, on average
 MAX_CELLS = 50_000_000  # to search for a column of versions
+MAX_EDITS = 4_000_000  # hashes that a run stores, to know a row again after one cell has changed
 
 
 class RowHashes:
@@ -39,19 +41,41 @@ class RowHashes:
     def without(self, names: Collection[str]) -> np.ndarray:
         return hashing.mix(self.whole - sum((self.cells[name] for name in names), np.zeros(1, np.uint64)))
 
-    def coincide(self, without: Collection[str] = ()) -> bool:
-        """Whether unrelated rows are often equal in all but these columns."""
-        return bool(self._total - sum(self._agreement[name] for name in without) > np.log(CHANCE / len(self.whole)))
+    def twins(self, without: Collection[str] = ()) -> float:
+        """How many unrelated rows equal a row in all but these columns, were the columns independent."""
+        return len(self.whole) * float(np.exp(self._total - sum(self._agreement[name] for name in without)))
 
-    def identity(self, ignored: Collection[str] = ()) -> Identity:
-        """Rows are copies if they differ only in the `ignored` columns, and in the one other that most often does."""
+    def identity(self, ignored: Collection[str] = (), texts: Collection[str] = ()) -> Identity:
+        """Rows are copies if they differ only in the `ignored` columns, and in the one other that most often does.
+
+        The columns of `texts` may all be spelt anew at once.
+        """
         contents, count = self.without(ignored), len(self.whole)
-        searched = [name for name in self.cells if name not in ignored and count * len(self.cells) <= MAX_CELLS]
-        options = ([*ignored, name] for name in searched if not self.coincide([*ignored, name]))
-        records = [(len(pd.unique(self.without(names))), names) for names in options]
-        distinct, names = min((one for one in records if one[0] * MAX_VERSIONS >= count), default=(count, []))
-        marks = Marks.each(self.without(names)) if distinct < len(pd.unique(contents)) else Marks()
-        return Identity(contents, marks, coincide=self.coincide(ignored))
+        choices = [[*ignored, name] for name in self.cells if name not in ignored]
+        distinct, best, marks = len(pd.unique(contents)), 0, Marks()
+        for names in choices if count * len(choices) <= MAX_CELLS else ():
+            if (twins := self.twins(names)) < FEW_TWINS:
+                left = len(pd.unique(hashes := self.without(names)))
+                if distinct - left > max(best, 1.5 * twins * count) and left * MAX_VERSIONS >= count:
+                    best, marks = distinct - left, Marks.each(hashes)
+
+        def telling(sets: list[list[str]], every: bool, chance: float) -> Marks:
+            kept = [names for names in sets if every or self.twins(names) < chance]
+            return Marks.joined(*(Marks.each(self.without(names)) for names in kept))
+
+        def edits(every: bool) -> Marks:
+            small = count * len(choices) <= MAX_EDITS * (4 if every else 1)  # the table may have grown since
+            return telling([*halves, [*ignored, *texts], *(choices if small else ())], every, CHANCE)
+
+        rest = sorted(self.cells.keys() - set(ignored))
+        halves = [[*ignored, *rest[start::2]] for start in (0, 1)]
+        return Identity(
+            contents,
+            marks,
+            coincide=self.twins(ignored) > CHANCE,
+            edits=edits,
+            halves=lambda every: telling(halves, every, CHANCE / 100),
+        )
 
 
 def _log_agreement(cells: np.ndarray) -> float:

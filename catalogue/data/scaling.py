@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from catalogue.runtime.sensors import levels_and_spreads
+from catalogue.runtime.sensors import is_flat, levels_and_spreads
 
 
 def fit_scaling(train: np.ndarray) -> dict[str, list[float]]:
@@ -18,13 +18,11 @@ def fit_scaling(train: np.ndarray) -> dict[str, list[float]]:
 
 
 def fit_usual(train: np.ndarray) -> dict[str, dict[str, list]]:
-    """The least and greatest level and spread of each channel in [samples, steps, channels]."""
+    """For each channel of [samples, steps, channels]: the range of its level and spread, and how often it is flat."""
     levels, spreads = levels_and_spreads(train)
+    flat = is_flat(levels, spreads)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        ranges = {
-            "level": np.nanpercentile(levels, [0.5, 99.5], 0),
-            "spread": np.nanpercentile(spreads, [0.5, 99.5], 0),
-        }
-    usual = {name: np.nan_to_num(limits).tolist() for name, limits in ranges.items()}
-    return {"usual": usual | {"blank": np.isnan(levels).any(0).tolist()}}
+        level, spread = (np.nanpercentile(one, [0.5, 99.5], 0) for one in (levels, np.where(flat, np.nan, spreads)))
+    usual = {"level": np.nan_to_num(level), "spread": np.nan_to_num(spread), "flat": flat.mean(0)}
+    return {"usual": {name: one.tolist() for name, one in {**usual, "blank": np.isnan(levels).any(0)}.items()}}

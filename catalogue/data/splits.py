@@ -57,8 +57,8 @@ def split(raw: RawData, options: DataOptions, notes: list[str]) -> tuple[Parts, 
     if not len(parts["train"]):
         has = " and ".join(part for part in PARTS if len(parts[part]))
         raise InputError(
-            f"{options.data} has only a {has} part, and nothing to train on. Add a train part, or to have these "
-            "samples split, name their own folder or --ignore split."
+            f"{options.data} has only a {has} part, and nothing to train on. Add a train part. Or to have these "
+            "samples split, name their own folder; in a table, --ignore split."
         )
     notes += _about_given(raw, options, parts)
     in_pool = np.full_like(labels, -1)  # so that the user's test labels have no say in the rest

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from catalogue.data import copies, cutoffs
+from catalogue.data.copies import Marks
 from catalogue.data.cutoffs import Cutoffs
 from catalogue.data.dataset import Dataset
 from catalogue.data.identity import Units, touching, units_of
@@ -16,7 +18,7 @@ from catalogue.data.raw import RawData
 from catalogue.data.splits import given_parts, split
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.notes import say
-from catalogue.runtime.samples import Samples
+from catalogue.runtime.samples import Graphs, Samples
 
 Part = Literal["test", "all"]
 ALTERED = 0.05  # the share of samples that are near-copies of seen ones, from which others may be beyond recognition
@@ -52,28 +54,29 @@ class Training:
 
 def scorable(raw: RawData, samples: Samples, training: Training, part: Part) -> np.ndarray:
     """Indices into `samples`, which are those of `raw` as the model takes them."""
-    labelled, own_test = np.flatnonzero(raw.labels >= 0), given_parts(raw, raw.options)["test"]
-    vouched = labelled if part == "all" else own_test  # the user says that these are held out
     known, seen = training.cutoffs, training.seen
     if known and known.digest == cutoffs.digest(raw):
         if part == "all":
             raise InputError(f"{training.model} was trained on {raw.options.data}. Leave out --part all.")
-        return split(raw, raw.options, [])[0]["test"]
-    if len(vouched) and raw.identity.coincide:  # a match with a training sample would prove nothing
-        return vouched
+        if raw.options.fold not in (None, known.fold):
+            raise InputError(f"{training.model} was trained on fold {raw.options.fold}. Leave out --fold.")
+        return split(raw, replace(raw.options, fold=known.fold), [])[0]["test"]
+
+    # The user says that these are held out.
+    vouched = np.flatnonzero(raw.labels >= 0) if part == "all" else given_parts(raw, raw.options)["test"]
     if known and seen:
         return _by_run(raw, samples, training, known, seen, vouched)
     if len(vouched):
-        if known and known.recognise(raw, vouched)[0]:
+        if known and (
+            known.recognise(raw, vouched)[0] > known.chance_landmarks(len(vouched)) or known.edited(raw, vouched)
+        ):
             raise InputError(
                 f"The samples to score in {raw.options.data} include some that trained {training.model}. "
                 "Remove them, or name the run folder, which knows each one."
             )
         return vouched
     if known is None:
-        raise training.unknown(
-            raw, "it is of format 1, which has no record of its split. Name its run, without --data."
-        )
+        raise training.unknown(raw, "format 1 has no record of its split. Name its run, without --data.")
     return _by_cutoffs(raw, training, known)
 
 
@@ -81,68 +84,63 @@ def _by_run(
     raw: RawData, samples: Samples, training: Training, known: Cutoffs, seen: Seen, vouched: np.ndarray
 ) -> np.ndarray:
     units, labelled = units_of(raw.identity, raw.labels), np.flatnonzero(raw.labels >= 0)
-    used = touching(units.marks, seen.hashes, len(raw.labels))
-    if len(seen.sketches) and not raw.identity.coincide and len(rest := labelled[~used[labelled]]):
+    used, in_seen_group = _used(raw, samples, units, training, seen), np.isin(units.keys, seen.hashes)
+    if len(wanted := vouched):
+        if known.repeats and used[wanted].mean() <= known.repeats + 0.02 + 3 * math.sqrt(known.repeats / len(wanted)):
+            used[:] = False  # no more matches than chance gives
+        if raw.options.group and (count := int(in_seen_group[wanted[~used[wanted]]].sum())):
+            say(f"{count:,} of the scored samples are of groups that {training.model} has seen, which flatters it.")
+    else:
+        if not used.any():
+            if raw.name == training.dataset or (known.counts and known.counts == cutoffs.counts(raw)):
+                raise training.unknown(raw, "it looks like the training set, but its samples have changed.")
+        elif known.grouped and not raw.options.group:
+            raise training.unknown(raw, "the column that it was split by is missing.")
+        elif raw.identity.lasting:
+            used = np.isin(units.ranks, units.ranks[used | in_seen_group])
+        wanted = labelled
+        with suppress(InputError):  # too few to split
+            test = split(raw, raw.options, [])[0]["test"]
+            wanted = test if used[test].mean() <= 0.5 else labelled  # a growing recording's split may move
+    if used[wanted].all():
+        raise InputError(f"{training.model} has seen every sample of {raw.options.data}, or its group or a copy.")
+    if count := int(used[wanted].sum()):
+        say(f"Left out {count:,} samples that {training.model} has seen, or that go with one that it has.")
+    return wanted[~used[wanted]]
+
+
+def _used(raw: RawData, samples: Samples, units: Units, training: Training, seen: Seen) -> np.ndarray:
+    """Whether each sample is one that the run saw, or a near-copy of one."""
+    labelled = raw.labels >= 0
+    used = touching(Marks.joined(units.marks, raw.identity.edits(True)), seen.hashes, len(labelled))
+    if len(seen.sketches) and not raw.identity.coincide and len(rest := np.flatnonzero(labelled & ~used)):
         alike = rest[copies.nearest(np.unique(seen.sketches, axis=0), _sketches(samples, rest)) >= 0]
-        if len(alike) > ALTERED * len(labelled) + 2 and 4 * len(alike) > used.sum():
+        if len(alike) > ALTERED * labelled.sum() + 2 and 4 * len(alike) > used.sum():
             raise InputError(
                 f"{len(alike):,} samples of {raw.options.data} are altered copies of those that trained "
                 f"{training.model}, and others may be past recognition. Score it on the originals, or on new samples."
             )
         used[alike] = True
-    if len(vouched):
-        wanted = vouched
-    else:
-        if not used.any():
-            _check_is_other_data(raw, training, known)
-        elif raw.options.group or raw.identity.groups is None or raw.identity.lasting:
-            used = np.isin(units.ranks, units.ranks[used | np.isin(units.keys, seen.hashes)])
-        wanted = _test_part(raw, labelled)
-        if used[wanted].mean() > 0.5:  # the split has moved, as that of a growing recording may
-            wanted = labelled
-    if used[wanted].all():
-        raise InputError(
-            f"{training.model} was trained on every sample of {raw.options.data}, or on its group or copy."
-        )
-    if count := int(used[wanted].sum()):
-        say(f"Left out {count:,} samples that {training.model} has seen, or whose group or copy it has.")
-    return wanted[~used[wanted]]
+    return used
 
 
 def _by_cutoffs(raw: RawData, training: Training, known: Cutoffs) -> np.ndarray:
     labelled = np.flatnonzero(raw.labels >= 0)
-    found, intact = known.recognise(raw, labelled)
+    found, regrouped = known.recognise(raw, labelled)
     if not found:
-        _check_is_other_data(raw, training, known)
-        say(f"None of {raw.options.data} is recognised as having trained {training.model}. If so, add --part all.")
-    if intact < found or (found and not known.ranges):
+        raise training.unknown(raw, "the bundle recognises none, but they may have been altered. Name its run.")
+    if known.edited(raw, labelled):
+        raise training.unknown(raw, "some of its training rows have been edited. Name its run.")
+    if regrouped or not known.ranges:
         raise training.unknown(raw, "the data has changed, and its groups or parts are not as they were. Name its run.")
     units = units_of(raw.identity, raw.labels)
-    chosen = _whole_units(units, known.cover(units.keys) | (raw.labels < 0), labelled)
-    if not found and not len(chosen):
-        return _test_part(raw, labelled)
-    if not len(chosen):
-        raise training.unknown(raw, "none lies within the bundle's cut-offs. Name its run folder.")
+    outside = labelled[~known.cover(units.keys[labelled])]
+    if not len(chosen := labelled[~np.isin(units.ranks[labelled], units.ranks[outside])]):
+        raise training.unknown(raw, "none lies within the bundle's cut-offs. Name its run.")
     return chosen
 
 
-def _whole_units(units: Units, free: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    return labelled[~np.isin(units.ranks[labelled], units.ranks[~free])]
-
-
-def _check_is_other_data(raw: RawData, training: Training, known: Cutoffs) -> None:
-    """No sample is recognised. That is as it should be for new data, but suspect for the same set."""
-    if raw.name == training.dataset or (known.counts and known.counts == cutoffs.counts(raw)):
-        raise training.unknown(raw, "it looks like the training set, but its samples have changed.")
-
-
-def _test_part(raw: RawData, labelled: np.ndarray) -> np.ndarray:
-    with suppress(InputError):  # too few to split
-        return split(raw, raw.options, [])[0]["test"]
-    return labelled
-
-
 def _sketches(samples: Samples, indices: np.ndarray) -> np.ndarray:
-    if "spans" in samples.arrays:  # graphs differ in size
+    if isinstance(samples, Graphs):  # they differ in size
         return np.zeros((0, copies.SKETCH_SIZE), np.float32)
-    return copies.sketches(samples.arrays["x" if "x" in samples.arrays else "features"], indices)
+    return copies.sketches(samples.values, indices)

@@ -16,7 +16,7 @@ from .outcome import Parser, print_json, reporting
 from .samples import Samples
 
 FORMAT = 1
-FILE_FIGURES = ("sha256", "bytes", "gzip_bytes", "params", "multiply_adds")
+FILE_FIGURES = ("sha256", "bytes", "gzip_bytes", "params", "multiply_adds", "val_accuracy")
 
 
 def serve(folder: Path, send: Callable[..., None]) -> None:

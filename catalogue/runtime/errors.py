@@ -19,6 +19,14 @@ class InputError(WorkError):
     status = 2
 
 
+class Missing(InputError):
+    """The data has no column or sheet of the name that an option gives."""
+
+    def __init__(self, message: str, option: str) -> None:
+        super().__init__(message)
+        self.option = option
+
+
 def explained(error: WorkError | OSError | MemoryError) -> WorkError:
     """A failure of the machine's, in words for the user."""
     if isinstance(error, OSError):

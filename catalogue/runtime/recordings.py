@@ -66,11 +66,11 @@ def _check_one_rate(encoder: Encoder, table: pd.DataFrame, steps: np.ndarray, jo
     medians = lengths.where(lengths > 0).groupby(pieces).median()
     if not encoder["max_gap"]:
         lengths = lengths.where(lengths <= GAP * pieces.map(medians))
-    found = lengths.groupby(pieces).agg(["mean", "sem", "count"]).query(f"count >= {MIN_PIECE} and mean > 0")
-    usual = found["mean"].quantile(0.5, "lower")
-    # Lost readings move the mean, and a coarse clock the median; another rate moves both.
-    off = np.abs(np.log(found["mean"] / usual)) > np.log(RATE_TOLERANCE) + 4 * found["sem"] / found["mean"]
-    if not encoder["max_gap"]:
+    found = lengths.groupby(pieces).agg(["mean", "sem", "count", "max"]).query(f"count >= {MIN_PIECE} and mean > 0")
+    usual, ticks = found["mean"].quantile(0.5, "lower"), np.mean(steps[rows] == 0) > 0.5  # many rows share each time
+    error = 1.5 * found["max"] / found["count"] if ticks else 4 * found["sem"]
+    off = np.abs(np.log(found["mean"] / usual)) > np.log(RATE_TOLERANCE) + error / found["mean"]
+    if not (encoder["max_gap"] or ticks):  # lost readings move only the mean; another rate moves the median too
         off &= np.abs(np.log(medians[found.index] / medians.quantile(0.5, "lower"))) > np.log(RATE_TOLERANCE)
     if off.any():
         firsts = rows[np.searchsorted(pieces, found.index[off])]

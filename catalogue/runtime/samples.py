@@ -28,9 +28,14 @@ class Samples:
         return self.arrays["labels"]
 
     @property
+    def values(self) -> np.ndarray:
+        """The samples, or the features of all nodes."""
+        return self.arrays["x" if "x" in self.arrays else "features"]
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one sample, or of one node's features."""
-        return self.arrays["x" if "x" in self.arrays else "features"].shape[1:]
+        return self.values.shape[1:]
 
     def take(self, indices: np.ndarray | slice) -> Samples:
         return type(self)(**{name: array[indices] for name, array in self.arrays.items()})

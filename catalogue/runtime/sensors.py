@@ -26,19 +26,22 @@ def levels_and_spreads(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.nanmean(x, 1, float), np.nanstd(x, 1, float)
 
 
+def is_flat(levels: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    return spreads <= 1e-12 * np.abs(levels)
+
+
 def check_sensors(encoder: Encoder, x: np.ndarray, names: Sequence[str], path: Path) -> np.ndarray:
     """Which of these unscaled samples can be answered. What is odd about the others is said too."""
     mean, scale = np.array(encoder["mean"]), np.array(encoder["scale"])
     usual = encoder.get("usual") or {
         "level": [mean - FAR * scale, mean + FAR * scale],
         "spread": [0 * scale, FAR * scale],
+        "flat": np.ones(len(mean)),
         "blank": [x.ndim == 2] * len(mean),
     }
     channels = [repr(name) for name in encoder.get("channels", range(1, len(mean) + 1))]
-    (levels, spreads), (low, high), (least, most) = (
-        levels_and_spreads(x),
-        *map(np.array, (usual["level"], usual["spread"])),
-    )
+    levels, spreads = levels_and_spreads(x)
+    (low, high), (least, most) = np.array(usual["level"]), np.array(usual["spread"])
 
     dead = np.isnan(levels) & ~np.array(usual["blank"])
     dead &= x.ndim > 2 or (len(x) > 1 and dead.all(0))  # a row may have a blank
@@ -46,12 +49,13 @@ def check_sensors(encoder: Encoder, x: np.ndarray, names: Sequence[str], path: P
         blank = listed(np.array(channels)[dead.any(0)])
         raise InputError(f"{path}: channel {blank} is all blank, which it never was in training. Check the sensor.")
     margin = np.maximum(high - low, scale)
-    stuck = (spreads <= 1e-6 * least) & (least > 0)
+    flat = is_flat(levels, spreads)
+    stuck = flat & (flat.mean(0) > 4 * np.array(usual["flat"]))
     unlike = (levels < low - margin) | (levels > high + margin) | (spreads > FACTOR * np.maximum(most, 0.1 * scale))
     problems = {
         "is blank, so there is no answer for them. Check the sensor": dead,
         "never changes, unlike in training. Check the sensor": stuck,
-        "is unlike the training data. Check its unit": (unlike | (spreads < least / FACTOR)) & ~stuck,
+        "is unlike the training data. Check its unit": (unlike & ~stuck) | ((spreads < least / FACTOR) & ~flat),
     }
     for problem, found in problems.items():
         for channel in np.flatnonzero(found.any(0))[:8]:

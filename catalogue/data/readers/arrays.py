@@ -27,6 +27,7 @@ from catalogue.runtime.arrays import as_batch, read_idx, read_npz
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.images import encode_arrays, point_out_range
 from catalogue.runtime.samples import Arrays, Encoder, Rows, Samples
+from catalogue.runtime.sensors import check_sensors
 from catalogue.runtime.series import standardise
 
 MAX_COLUMNS = 200  # of an array that may be a table of records
@@ -48,6 +49,9 @@ class ImageArrays(RawData):
     def encode(self, encoder: Encoder) -> Samples:
         return Rows(x=encode_arrays(encoder, self.x), labels=self.labels)
 
+    def point_out_unlike(self, encoder: Encoder) -> None:
+        point_out_range(encoder, self.x, self.options.data)
+
     def as_stored(self) -> list[np.ndarray]:
         return [self.x]
 
@@ -63,6 +67,11 @@ class NumberArrays(RawData):
     def encode(self, encoder: Encoder) -> Samples:
         x = as_batch(self.x, tuple(encoder["shape"]), Path(str(self.options.data)))
         return Rows(x=standardise(encoder, x), labels=self.labels)
+
+    def point_out_unlike(self, encoder: Encoder) -> None:
+        path = Path(str(self.options.data))
+        x = as_batch(self.x, tuple(encoder["shape"]), path)
+        check_sensors(encoder, x, [f"{path}[{index}]" for index in range(len(x))], path)
 
     def as_stored(self) -> list[np.ndarray]:
         return [self.x]
@@ -84,8 +93,6 @@ def read_arrays(arrays: Arrays, options: DataOptions, encoder: Encoder | None, s
     pictures = encoder["format"] == "images" if encoder else not series and _looks_like_images(x)
     options.allow("arrays", *(["image_size"] if pictures else []))
     x = _channels_last(x, where) if pictures else x
-    if pictures and encoder:
-        point_out_range(encoder, x, where)
     kind = IMAGES if pictures else RECORDINGS if x.ndim == 3 else TABLES
     identity = _identity(x, search="test" not in given or bool(options.fold))
     data = ImageArrays if pictures else NumberArrays
@@ -102,7 +109,7 @@ def _identity(x: np.ndarray, search: bool) -> Identity:
     if x.ndim > 2 or x.shape[1] > MAX_COLUMNS:
         return Identity(contents, Marks.joined(*marks))
     rows = RowHashes({str(place): hashing.of_numbers(column) for place, column in enumerate(x.T)}).identity()
-    return Identity(contents, Marks.joined(*marks, rows.marks), coincide=rows.coincide)
+    return replace(rows, contents=contents, marks=Marks.joined(*marks, rows.marks))
 
 
 def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -48,6 +48,10 @@ class Photos(RawData):
     def encode(self, encoder: Encoder) -> Samples:
         return Rows(x=self.x if self.x.dtype == np.uint8 else images.encode_arrays(encoder, self.x), labels=self.labels)
 
+    def point_out_unlike(self, encoder: Encoder) -> None:
+        if self.x.dtype != np.uint8:
+            images.point_out_range(encoder, self.x, self.options.data)
+
     def as_stored(self) -> list[np.ndarray]:
         return [self.x]
 
@@ -73,8 +77,6 @@ def read_photos(root: Path, options: DataOptions, encoder: Encoder | None) -> Ra
     if not any(readable):
         raise InputError(next(iter(unreadable.values())))
     labels, classes = index_labels(readable, f"The folder {root}", True, _side_by_side(names, parts))
-    if encoder and deep:
-        images.point_out_range(encoder, x, root)
     pixels = hashing.of_samples(x)
     identity = Identity(files, Marks.joined(Marks.each(pixels), lookalikes(x, pixels)))
     return Photos(

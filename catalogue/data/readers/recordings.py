@@ -24,6 +24,7 @@ from catalogue.runtime import cells, recordings, sheets
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Encoder, Rows, Samples
+from catalogue.runtime.sensors import check_sensors, is_flat, levels_and_spreads
 from catalogue.runtime.series import standardise
 
 TRAINING_OVERLAP = 4  # windows that start within one window's length
@@ -54,6 +55,10 @@ class Readings(RawData):
 
     def as_stored(self) -> list[np.ndarray]:
         return [recordings.cut(self.values, self.starts, self.window)]
+
+    def point_out_unlike(self, encoder: Encoder) -> None:
+        names = recordings.names_at(self.layout, self.roles.table, self.starts)
+        check_sensors(encoder, self.as_stored()[0], names, Path(str(self.options.data)))
 
     def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
         """Training also gets the windows that start between those of its part."""
@@ -118,8 +123,12 @@ def read_recordings(path: Path, options: DataOptions, encoder: Encoder | None) -
     if short := recordings.without_windows(layout, table, stretches, starts, labels >= 0):
         notes.append(f"Left out {len(short):,} recordings that have no unbroken stretch of {window} rows.")
         details.append(f"Too short or broken up are {listed(short, 20)}.")
-    if blank := int(np.isnan(values[starts + window - 1]).any(1).sum()):
-        notes.append(f"{blank:,} windows have a channel that is all blank; it counts as its mean.")
+    levels, spreads = levels_and_spreads(recordings.cut(values, starts, window))
+    dead = np.isnan(levels) | is_flat(levels, spreads)
+    for channel in np.flatnonzero(dead.any(0) & (dead.mean(0) < 0.5))[:8] if encoder is None else ():
+        name, where = layout["channels"][channel], recordings.names_at(layout, table, starts[dead[:, channel]])
+        notes.append(f"Channel {name!r} is blank or never changes in {len(where):,} of {len(starts):,} windows.")
+        details.append(f"Check the sensor of {name!r} in {listed(dict.fromkeys(where))}.")
     return Readings(
         kind=RECORDINGS,
         labels=labels[starts],
@@ -169,15 +178,22 @@ def _recordings_or_blocks(
     roles: Roles, named: str | None, contents: np.ndarray, stretches: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, bool]:
     """For each window, the hash of what it stays together with; and whether those all come from names."""
-    labels, first = roles.labels[starts], np.searchsorted(stretches, stretches)  # a stretch goes by its first window
-    groups = roles.hashes(named)[starts] if named else contents[first]
+    labels, first = roles.labels[starts], np.searchsorted(stretches, stretches)
+    ordinary = pd.Series(contents).groupby(contents).transform("size").to_numpy() > 2  # such as zeros at the start
+
+    def keys(windows: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+        """A block goes by the first of its windows that is its own."""
+        order = np.lexsort((ordinary[windows], blocks))
+        return contents[windows[order[np.searchsorted(blocks[order], blocks)]]]
+
+    groups = roles.hashes(named)[starts] if named else keys(np.arange(len(starts)), first)
     free = np.ones(len(starts), bool) if roles.given is None else roles.given[starts] != "test"
     members = {name: np.flatnonzero(free & (labels == label)) for label, name in enumerate(roles.classes)}
     needed = MIN_RECORDINGS if named else BLOCKS // 2
     scarce = [name for name, windows in members.items() if 0 < len(np.unique(groups[windows])) < needed]
     for windows in map(members.__getitem__, scarce):
         size = 2 ** int(np.log2(max(len(windows) / BLOCKS, 1)))  # so that blocks stay while a recording grows
-        groups[windows] = contents[windows - (windows - first[windows]) % size]
+        groups[windows] = keys(windows, windows - (windows - first[windows]) % size)
     if named:
         exception = f", but by stretch of time for {listed(scarce)} (too few recordings)" * bool(scarce)
         roles.notes.append(f"Split by {named!r}{exception}. To test on new people, add --group.")

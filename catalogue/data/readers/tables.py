@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data import hashing
-from catalogue.data.column_types import settle_codes, why_unusable
+from catalogue.data.column_types import MAX_CATEGORIES, settle_codes, why_unusable
 from catalogue.data.dataset import Dataset
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.readers.columns import TABLE_OPTIONS, Roles, read_columns
 from catalogue.data.readers.recordings import read_recordings
 from catalogue.data.readers.registry import expect, reader
-from catalogue.data.row_identity import RowHashes
+from catalogue.data.row_identity import FEW_TWINS, RowHashes
 from catalogue.data.splits import Parts
 from catalogue.data.tables import TABLES, describe_column, fit_columns, listing_notes
 from catalogue.runtime import cells, sheets, tables
@@ -46,11 +46,17 @@ class Table(RawData):
         return Rows(x=tables.encode(encoder, table), labels=self.labels)
 
     def as_stored(self) -> list[np.ndarray]:
-        table = self.roles.table
-        choices = (
-            [name for name in names if cells.is_numeric(table[name])] for names in (self.roles.features, self.offered)
-        )
-        return [table[names].to_numpy(np.float32, na_value=np.nan) for names in choices if names]
+        """Numbers alone; or with categories as codes, or one-hot in pandas's and scikit-learn's ways."""
+        table, forms = self.roles.table, list[pd.DataFrame]()
+        for names in dict.fromkeys(map(tuple, (self.roles.features, self.offered))):
+            numbers = table[[name for name in names if cells.is_numeric(table[name])]]
+            forms.append(numbers)
+            if texts := [name for name in names if name not in numbers and table[name].nunique() <= MAX_CATEGORIES]:
+                known = table[[name for name in names if name in numbers or name in texts]]
+                forms.append(known.assign(**{name: pd.factorize(known[name], sort=True)[0] for name in texts}))
+                forms += [pd.get_dummies(known, columns=texts, drop_first=drop) for drop in (False, True)]
+                forms.append(pd.concat([pd.get_dummies(known[texts]), numbers], axis=1))
+        return [form.to_numpy(np.float32, na_value=np.nan) for form in forms if form.size]
 
     def assemble(self, parts: Parts, encoder: Encoder) -> Dataset:
         dataset = super().assemble(parts, encoder)
@@ -83,13 +89,14 @@ def read_table(path: Path, options: DataOptions, encoder: Encoder | None) -> Raw
     columns = known["columns"] or [describe_column(table, name) for name in roles.features]
     hashes = RowHashes({column["name"]: _cell_hashes(table, column) for column in columns}, roles.given)
     dates = [column["name"] for column in columns if column["type"] == "date"]
+    categories = [column["name"] for column in columns if column["type"] == "category"]
     # A row that is exported again often gets another date, so dates count only where the rest tells too little.
-    unidentifying = known.get("unidentifying", [] if hashes.coincide(without=dates) else dates)
+    unidentifying = known.get("unidentifying", dates if hashes.twins(without=dates) < FEW_TWINS else [])
     return Table(
         kind=TABLES,
         labels=labels,
         classes=roles.classes,
-        identity=replace(hashes.identity(unidentifying), groups=roles.groups),
+        identity=replace(hashes.identity(unidentifying, categories), groups=roles.groups),
         given=roles.given,
         notes=notes,
         roles=roles,
