@@ -5,7 +5,8 @@ import importlib.metadata
 import sys
 
 from catalogue import cli
-from catalogue.runtime.errors import suggest
+from catalogue.runtime.errors import InputError, suggest
+from catalogue.runtime.outcome import reporting
 
 COMMANDS = {
     "list": "catalogue.__main__",
@@ -29,5 +30,5 @@ def main() -> None:
         for name, module in COMMANDS.items():
             print(f"  {name:<10} {importlib.import_module(module).command.__doc__.splitlines()[0]}")
     else:
-        print(f"Error: There is no command {name!r}. {suggest(name, COMMANDS)}", file=sys.stderr)
-        sys.exit(2)
+        with reporting(arguments):
+            raise InputError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ import numpy as np
 from catalogue.isolation import Stopped
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import CORES, Model, dequantize, quantize
-from catalogue.runtime.samples import Samples
+from catalogue.runtime.samples import Inputs, Rows, Samples
 from export import arena, micro_worker
 from export.anatomy import op_name, parse
 
@@ -56,19 +57,24 @@ def require() -> str:
     return f"tflite-micro {importlib.metadata.version('tflite-micro')}"
 
 
-def run(path: Path, *parts: Samples) -> Outcome:
-    """Find the file's arena, and run every sample in it, in order."""
-    model = Model(path)  # LiteRT verifies the file; TFLite Micro would trust it
+def run(path: Path, *parts: Samples, output: int = 0, forgetful: bool = False) -> Outcome:
+    """Find the file's arena, and run every sample in it, in order. The options are those of `Model`."""
+    model = Model(path, output=output, forgetful=forgetful)  # LiteRT verifies the file; TFLite Micro would trust it
     _refuse_sparse(path)
-    if len(model.inputs) > 1:
-        _work(path, [np.empty(0)])  # a missing op is the more useful reason
+    options = {"output": output, "stateful": model.stateful}
+    if not isinstance(parts[0], Rows | Inputs):
+        _work(path, [[]], options)  # a missing op is the more useful reason
         raise Refused("TFLite Micro needs fixed shapes, and a graph has none.")
     model.bind(next(parts[0].calls()))  # checks the shape
-    tensor = model.inputs["x"]
-    x = np.concatenate([quantize(part.arrays["x"], tensor).reshape(-1, *tensor["shape"]) for part in parts])
-    shares = _work(path, np.array_split(x, min(CORES, 8, 1 + len(x) // SHARE)))
+    names = {tensor["index"]: name for name, tensor in model.inputs.items()}
+    inputs = [
+        np.concatenate([quantize(part.arrays[names[one["index"]]], one).reshape(-1, *one["shape"]) for part in parts])
+        for one in model.interpreter.get_input_details()
+    ]
+    x, count = inputs[0], min(CORES, 8, 1 + len(inputs[0]) // SHARE)
+    shares = _work(path, list(zip(*(np.array_split(one, count) for one in inputs), strict=True)), options)
     outputs = dequantize(np.concatenate([share["outputs"] for share in shares]), model.output).reshape(len(x), -1)
-    ends = np.cumsum([len(part.arrays["x"]) for part in parts])
+    ends = np.cumsum([len(part.arrays[next(iter(model.inputs))]) for part in parts])
     smallest = max(int(share["smallest"]) for share in shares)
     return Outcome(np.split(outputs, ends[:-1]), smallest, arena.sizes(parse(path.read_bytes()), smallest))
 
@@ -82,13 +88,13 @@ def _refuse_sparse(path: Path) -> None:
                 raise Refused(f"TFLite Micro can't run {op_name(model, operator)} on sparse weights.")
 
 
-def _work(path: Path, shares: list[np.ndarray]) -> list[dict[str, np.ndarray]]:
+def _work(path: Path, shares: Sequence[Sequence[np.ndarray]], options: dict[str, Any]) -> list[dict[str, np.ndarray]]:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
         workers = {}
         for number, share in enumerate(shares):
             stem = Path(scratch, str(number))
-            np.save(stem, share)
-            command = [*WORKER, str(path), f"{stem}.npy", f"{stem}.npz"]
+            np.savez(f"{stem}-inputs", *share, **options)
+            command = [*WORKER, str(path), f"{stem}-inputs.npz", f"{stem}.npz"]
             log = running.enter_context(stem.open("wb"))
             environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # it forks
             workers[stem] = running.enter_context(subprocess.Popen(command, stdout=log, stderr=log, env=environment))
@@ -96,7 +102,7 @@ def _work(path: Path, shares: list[np.ndarray]) -> list[dict[str, np.ndarray]]:
         for stem, worker in workers.items():
             if worker.wait():
                 raise _explain(worker.returncode, stem.read_text(errors="replace"))
-        return [dict(np.load(file, allow_pickle=False)) for file in sorted(Path(scratch).glob("*.npz"))]
+        return [dict(np.load(f"{stem}.npz", allow_pickle=False)) for stem in workers if Path(f"{stem}.npz").exists()]
 
 
 def _explain(status: int, log: str) -> WorkError:

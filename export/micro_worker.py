@@ -1,6 +1,6 @@
 """The child process that runs TFLite Micro, which aborts or crashes where other runtimes raise.
 
-Usage: micro_worker.py MODEL INPUTS.npy OUTPUTS.npz. It is a script, so that it starts without the project.
+Usage: micro_worker.py MODEL INPUTS.npz OUTPUTS.npz. It is a script, so that it starts without the project.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from bisect import bisect_left
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +32,17 @@ def load(model: bytes, arena: int) -> Any:
     return runtime.Interpreter.from_bytes(model, arena_size=arena)
 
 
-def call(interpreter: Any, x: np.ndarray) -> np.ndarray:
+def call(interpreter: Any, x: Sequence[np.ndarray], output: int = 0) -> np.ndarray:
+    """`x` has an array for each input."""
     signal.alarm(CALL_SECONDS)
-    interpreter.set_input(x, 0)
+    for index, values in enumerate(x):
+        interpreter.set_input(values, index)
     if interpreter.invoke():
         raise RuntimeError("The call failed.")
-    return interpreter.get_output(0)
+    return interpreter.get_output(output)
 
 
-def runs(model: bytes, arena: int, x: np.ndarray, expected: np.ndarray) -> bool:
+def runs(model: bytes, arena: int, x: Sequence[np.ndarray], expected: np.ndarray) -> bool:
     """Tried in a process of its own, since an arena that is too small can corrupt memory."""
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
@@ -50,7 +53,7 @@ def runs(model: bytes, arena: int, x: np.ndarray, expected: np.ndarray) -> bool:
         os._exit(1)
 
 
-def smallest_arena(model: bytes, x: np.ndarray, expected: np.ndarray) -> int:
+def smallest_arena(model: bytes, x: Sequence[np.ndarray], expected: np.ndarray) -> int:
     """Found by trial: the size that the runtime reports leaves out what it needs while it starts."""
     enough = 2**12
     while enough < ROOMY and not runs(model, enough, x, expected):
@@ -62,12 +65,14 @@ def main(model_path: str, inputs_path: str, outputs_path: str) -> None:
     import resource
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    model, inputs = Path(model_path).read_bytes(), np.load(inputs_path, allow_pickle=False)
-    interpreter = load(model, ROOMY)
-    if len(inputs):
+    model, job = Path(model_path).read_bytes(), dict(np.load(inputs_path, allow_pickle=False))
+    output, stateful = int(job.pop("output")), job.pop("stateful")
+    interpreter, inputs = load(model, ROOMY), list(zip(*job.values(), strict=True))
+    if inputs:
         smallest = smallest_arena(model, inputs[0], call(interpreter, inputs[0]))
-        interpreter = load(model, with_margin(smallest))
-        np.savez(outputs_path, outputs=[call(interpreter, x) for x in inputs], smallest=smallest)
+        interpreter = load(model, arena := with_margin(smallest))
+        outputs = [call(load(model, arena) if stateful else interpreter, x, output) for x in inputs]
+        np.savez(outputs_path, outputs=outputs, smallest=smallest)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
@@ -112,7 +111,9 @@ def _convert(saved_model: Path, precision: str, run: Run, request: Request, scal
 
 
 def explain(error: Exception) -> str:
-    if missing := sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error)))):
+    from catalogue.lowering import missing_ops
+
+    if missing := missing_ops(error):
         return f"it needs ops that are not built in: {', '.join(missing)}."
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     return f"the converter failed: {lines[0].rpartition('error: ')[2][:300]}"

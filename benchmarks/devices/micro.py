@@ -26,7 +26,7 @@ class Micro(Device):
 
     def refusal(self, job: Job) -> str | None:
         try:
-            micro.run(job.path, job.samples.take(np.arange(1)))
+            micro.run(job.path, job.samples.take(np.arange(1)), **job.options)
         except micro.Refused as reason:
             return str(reason)
         return None
@@ -37,7 +37,7 @@ class Micro(Device):
         common = {"machine": {**machine(), "runtime": micro.require()}, "method": METHOD}
         for index, job in enumerate(jobs):
             try:
-                outcome = micro.run(job.path, job.samples)
+                outcome = micro.run(job.path, job.samples, **job.options)
             except micro.Refused as reason:
                 raise WorkError(f"{job.path}: {reason}") from None
             figures = {**scores(outcome.probabilities[0], job.samples.labels), **outcome.arena}

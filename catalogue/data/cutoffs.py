@@ -55,11 +55,11 @@ class Cutoffs:
         ranges = (
             [] if own_test or not raw.identity.lasting else _free_ranges(units.keys[seen], units.keys[parts["test"]])
         )
-        landmarks = [_landmarks(*_in_order(raw, parts["train"], marks)) for marks in (None, raw.identity.halves(False))]
+        whole, halves = (_landmarks(*_in_order(raw, parts["train"], one)) for one in (None, raw.identity.halves(False)))
         # As Good and Turing showed, that chance is the share of samples that occur more than once.
         repeats = pd.Series(raw.identity.contents[seen]).duplicated(keep=False).mean() if raw.identity.coincide else 0
         about = raw.options.fold, bool(raw.options.group), round(float(repeats), 3), len(parts["train"])
-        return cls(ranges, digest(raw), counts(raw), *landmarks, *about)
+        return cls(ranges, digest(raw), counts(raw), whole, halves, *about)
 
     @classmethod
     def stored(cls, record: dict[str, Any] | None) -> Cutoffs | None:

@@ -36,10 +36,11 @@ class Job(NamedTuple):
     samples: Samples
     encoder: Encoder | None = None  # with it, preprocessing is timed too
 
-    def model(self, threads: int = 1) -> Model:
-        """The encoder of someone else's file says only which output to read."""
-        foreign = self.encoder if self.encoder and self.encoder["format"] == "foreign" else {}
-        return Model(self.path, threads, foreign.get("output", 0), forgetful=bool(foreign))
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of `Model`. The encoder of someone else's file says only which output to read."""
+        foreign = self.encoder and self.encoder["format"] == "foreign"
+        return {"output": self.encoder["output"], "forgetful": True} if self.encoder and foreign else {}
 
 
 def _resident_bytes() -> int | None:
@@ -71,7 +72,7 @@ def scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float | N
 
 
 def _predict_in_batches(job: Job, tick: Tick) -> np.ndarray:
-    model, samples = job.model(), job.samples
+    model, samples = Model(job.path, **job.options), job.samples
     batches = -(-len(samples) // BATCH) if isinstance(samples, Rows) else 1
     outputs = []
     for batch in np.array_split(np.arange(len(samples)), batches):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from catalogue import reuse
 from catalogue.backend import keep_freed_memory, keras, tf
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import CORES
@@ -29,13 +29,8 @@ class Hardware:
 
     def peak_memory(self) -> dict[str, int | None]:
         """The most that this process has held, in bytes."""
-        host = None
-        if sys.platform != "win32":
-            import resource
-
-            host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         gpu = tf.config.experimental.get_memory_info("GPU:0")["peak"] if self.gpu else None
-        return {"peak_memory_bytes": host, "peak_gpu_bytes": gpu}
+        return {"peak_memory_bytes": reuse.peak_memory(), "peak_gpu_bytes": gpu}
 
 
 @contextmanager

@@ -104,6 +104,8 @@ def test_grown_data_is_scored_on_unseen_rows_by_run_and_by_bundle(tmp_path):
     table[800:].to_csv(tmp_path / "new.csv", index=False)
     found = json_command("benchmarks", copy, "--data", tmp_path / "new.csv", "--part", "all")
     assert found["results"][0]["test_samples"] == 100 and "100 of the 100" in found["notes"][-1]
+    table[800:].assign(v0=table["v0"] * 1000).to_csv(tmp_path / "new.csv", index=False)
+    assert "'v0' is unlike" in " ".join(benchmark(copy, data=tmp_path / "new.csv", part="all")["notes"])
 
 
 def test_what_was_said_of_the_data_reaches_every_output_but_no_name_reaches_the_bundle(tmp_path):
@@ -123,6 +125,19 @@ def test_what_was_said_of_the_data_reaches_every_output_but_no_name_reaches_the_
         assert "cover 2 of 3 classes" in text and "Left out column" in text
     assert "patient_" in " ".join(run.result["notes"])
     assert not any(b"patient_" in path.read_bytes() for path in Path(exported["bundle"]).rglob("*.*"))
+
+
+def test_options_of_training_are_kept_but_for_a_column_that_new_data_lacks(tmp_path):
+    table = make_table(600).assign(note="x", person=np.arange(600) % 30)
+    table[:400].to_csv(tmp_path / "a.csv", index=False)
+    options = DataOptions(str(tmp_path / "a.csv"), "plan", ignore=("note",), group="person", fold="2/3")
+    run = train("logistic", options, out=tmp_path / "run", epochs=2)
+    export(run, precision="float32")
+    table[:400].drop(columns="note").to_csv(tmp_path / "same.csv", index=False)
+    assert benchmark(run.folder, data=tmp_path / "same.csv")["results"][0]["test_samples"] == len(run.labels("test"))
+    table.drop(columns="person").to_csv(tmp_path / "grown.csv", index=False)
+    with pytest.raises(InputError, match="column that it was split by is missing"):
+        benchmark(run.folder, data=tmp_path / "grown.csv")
 
 
 def test_recordings_at_another_rate_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 """Other people's files. Each is a linear model with known weights, so the right accuracy is known too."""
 
+import importlib.util
 import zipfile
 
 import numpy as np
@@ -83,6 +84,34 @@ def test_a_labels_file_or_metadata_states_the_order(text, tmp_path):
     assert stated_order(path, NAMES, 5).outputs.tolist() == [1, 2, 3, 4]
 
 
+def test_large_photos_are_not_shrunk_on_the_way(tmp_path):
+    """Only stripes one pixel wide tell the classes apart."""
+    labels = np.arange(40) % 2
+    x = (RANDOM.integers(40, size=(40, 160, 160)) + 200 * ((np.arange(160) + labels[:, None, None]) % 2)).astype(
+        "uint8"
+    )
+    for index, pixels in enumerate(x):
+        (tmp_path / "photos" / str(labels[index])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / "photos" / str(labels[index]) / f"{index}.png")
+    path = convert(tmp_path / "a.tflite", lambda x: x[:, 80, 80] - x[:, 80, 81] + [0.0], (1, 160, 160, 1))
+    accuracy, notes = scored(path, tmp_path / "photos")
+    assert accuracy == 1 and "stretched" not in notes
+
+
+def test_a_file_for_one_hot_columns_gets_them(tmp_path):
+    table = pd.DataFrame({"kind": RANDOM.choice(list("uvw"), 400), "size": RANDOM.uniform(0, 100, 400)})
+    weights = np.array([[1], [-20], [-50], [-80]], "float32")
+    table.assign(label=(pd.get_dummies(table).to_numpy(float) @ weights)[:, 0] > 0).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert scored(convert(tmp_path / "a.tflite", lambda x: x @ weights, (1, 4)), tmp_path / "a.csv")[0] == 1
+
+
+def test_two_swapped_classes_are_found_on_few_samples():
+    labels = np.arange(32) % 4
+    assert found_order(list("abcd"), 4, np.array([0, 2, 1, 3])[labels], labels).outputs.tolist() == [0, 2, 1, 3]
+
+
 def test_a_free_order_does_not_flatter_a_model_that_guesses():
     for seed in range(50):
         guesses, labels = np.random.default_rng(seed).integers(10, size=(2, 200))
@@ -96,12 +125,15 @@ def test_state_is_cleared_between_samples(photos, tmp_path):
     assert np.mean(Model(path).predict(Rows(x=PIXELS)).argmax(1) == LABELS) < 0.7
     accuracy, notes = scored(path, photos)
     assert accuracy == 1 and "keeps state" in notes
+    if importlib.util.find_spec("tflite_micro"):
+        assert scored(path, photos, device="micro")[0] == 1
 
 
 def test_two_inputs_are_no_graph(photos, tmp_path):
     scores = nearest_mean(PIXELS.astype(float), LABELS)
     streaming = convert(tmp_path / "a.tflite", lambda h, x: (h + 1, scores(x) + h[:, :4]), (1, 9), (1, 6, 6, 3))
-    assert scored(streaming, photos)[0] == 1
+    for device in ["local"] + ["micro"] * bool(importlib.util.find_spec("tflite_micro")):
+        assert scored(streaming, photos, device=device)[0] == 1
     fused = convert(tmp_path / "b.tflite", lambda x, more: scores(x) + more[:, :4], (1, 6, 6, 3), (1, 9))
     assert benchmark(fused)["results"][0]["latency_us"]["p50"] > 0
     with pytest.raises(InputError, match="can fill only one"):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.runtime import nodes, preprocessing, series, tables
+from catalogue.runtime import images, nodes, preprocessing, series, tables
 from catalogue.runtime.model import Model, quantize
 from export import bundle, firmware
 from export.anatomy import describe
@@ -26,7 +26,7 @@ CLASSES = ['say "hi"', "*/ end /*", "crème brûlée", "back\\", "??/", "two\nli
 DATE = {"type": "date", "day_first": None, "mean": [1.7e9] + [0.1] * 6, "scale": [2e7] + [0.7] * 6}
 # Each has 64 inputs, as the digits model does.
 ENCODERS = {
-    "images": {"format": "images", "shape": [8, 8, 1]},
+    "images": {"format": "images", "shape": [8, 8, 1], "range": [291.5, 304.0]},
     "recordings": {"format": "recordings", "shape": [32, 2], "mean": [1000.0, -2.0], "scale": [8.0, 1e-5]},
     "nodes": {"format": "nodes", "shape": [64], "mean": [0.0] * 64, "scale": [1.0] * 64, "unit_rows": True},
     "tables": {
@@ -56,6 +56,9 @@ const char* label(int index) { return kLabels[index]; }
 const unsigned char* model() { return kModel; }
 void encode_raw(const Raw* raw, Input* input) { encode(raw, input); }
 bool self_test_given(const float* answers) { answer = answers; calls = 0; return self_test(); }
+#ifdef images
+void pixels_of(const float* values, Raw* raw) { for (int i = 0; i < kRawSize; ++i) raw[i] = pixel(values[i]); }
+#endif
 #ifdef recordings
 int encode_stream(const Raw* raw, int steps, Input* input) {
   Window window;
@@ -118,6 +121,14 @@ def test_labels_and_the_aligned_model_arrive_unharmed(built):
 def test_pixels_are_quantized_as_in_python(built):
     pixels = np.linspace(0, 255, 64).astype(np.uint8)
     built("images", "int8").assert_encodes(pixels, pixels)
+
+
+def test_a_sensors_values_become_the_pixels_of_python(built):
+    kelvin, pixels = np.append(np.linspace(290, 305, 63), np.nan).astype(np.float32), np.zeros(64, np.uint8)
+    built("images", "int8").c.pixels_of(kelvin.ctypes, pixels.ctypes)
+    np.testing.assert_allclose(
+        pixels, images.encode_arrays(ENCODERS["images"], kelvin.reshape(1, 8, 8, 1)).ravel(), atol=0.5
+    )
 
 
 @pytest.mark.parametrize("precision", ["float32", "int16x8"])

@@ -45,6 +45,9 @@ class Table(RawData):
         check_size(table.attrs["path"], 4 * len(table) * tables.encode(encoder, table.head(1)).size)
         return Rows(x=tables.encode(encoder, table), labels=self.labels)
 
+    def point_out_unlike(self, encoder: Encoder) -> None:
+        tables.point_out_unlike(encoder, self.roles.table)
+
     def as_stored(self) -> list[np.ndarray]:
         """Numbers alone; or with categories as codes, or one-hot in pandas's and scikit-learn's ways."""
         table, forms = self.roles.table, list[pd.DataFrame]()

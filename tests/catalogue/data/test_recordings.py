@@ -171,6 +171,25 @@ def test_a_dead_sensor_and_other_units_are_noticed(change, note, tmp_path):
         load_raw(encoder, tmp_path / "new.csv")
 
 
+def test_a_few_flat_training_windows_are_named_and_do_not_hide_a_dead_sensor(tmp_path):
+    table = make_recordings()
+    dataset = read(tmp_path / "a.csv", table.assign(ax=table["ax"].mask(table.index % 256 < 32, 0)), recording="take")
+    assert "'ax' is blank or never changes in 12 of 96" in " ".join(dataset.notes) and "s0-run" in dataset.details[0]
+    for factor, note in ((0, "never changes"), (1e-3, "is unlike")):
+        table.assign(ax=table["ax"] * factor).to_csv(tmp_path / "new.csv", index=False)
+        with collected() as notes:
+            load_raw(dataset.encoder, tmp_path / "new.csv")
+        assert note in notes[0]
+
+
+def test_another_rate_shows_on_a_clock_of_whole_seconds(tmp_path):
+    table = make_recordings()
+    assert read(tmp_path / "a.csv", table.assign(time=table["time"] // 1), recording="take")
+    table.loc[table["take"] == "s2-run", "time"] *= 2
+    with pytest.raises(InputError, match="take s2-run"):
+        read(tmp_path / "a.csv", table.assign(time=table["time"] // 1), recording="take")
+
+
 def test_trailing_blanks_in_a_series_do_not_stretch_it(tmp_path):
     (tmp_path / "a.ts").write_text("@data\n0,1,2,3,?,?\n?,1,?,3,4,5\n")
     np.testing.assert_array_equal(

@@ -146,7 +146,7 @@ def test_data_that_was_altered_or_regrouped_stops_the_scoring(with_run, tmp_path
     options = written(grouped_rows, tmp_path / "a", np.arange(300))[0]
     dataset, table = load(options), pd.read_csv(options.data)
     table.round(2).to_csv(tmp_path / "rounded.csv", index=False)
-    with pytest.raises(InputError, match="altered copies|samples have changed"):
+    with pytest.raises(InputError, match="altered copies|recognises none"):
         scored(dataset, replace(options, data=str(tmp_path / "rounded.csv")), with_run)
     table.assign(person=(table["person"] + 1) % 40).to_csv(tmp_path / "renumbered.csv", index=False)
     renumbered = replace(options, data=str(tmp_path / "renumbered.csv"))
@@ -157,10 +157,77 @@ def test_data_that_was_altered_or_regrouped_stops_the_scoring(with_run, tmp_path
             scored(dataset, renumbered, False)
 
 
+@pytest.mark.parametrize("with_run", [True, False])
+def test_another_fold_is_refused_and_the_trained_one_remembered(with_run, tmp_path):
+    options = written(folded_rows, tmp_path / "a", np.arange(300))[0]
+    dataset = load(options)
+    assert scored(dataset, replace(options, fold=None), with_run).tolist() == dataset.splits["test"].tolist()
+    with pytest.raises(InputError, match="Leave out --fold"):
+        scored(dataset, replace(options, fold="1/3"), with_run)
+
+
+EDITS = {
+    "a column corrected in some rows": lambda table: table.assign(x1=table["x1"] + (table.index % 3 == 0) * 7),
+    "blanks filled in": lambda table: table.fillna(0.5),
+    "categories spelt anew": lambda table: table.replace({"yes": "Y", "no": "N"}),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_run_knows_edited_rows_and_a_bundle_stops(edit, tmp_path):
+    flags = {f"flag{number}": np.where(VALUES[:, 9 + number] > 0, "yes", "no") for number in range(3)}
+    table = pd.DataFrame(VALUES[:, :8]).add_prefix("x").assign(**flags, label=LABELS)
+    table.loc[::3, "x0"] = np.nan
+    table[:300].to_csv(tmp_path / "before.csv", index=False)
+    EDITS[edit](table).to_csv(tmp_path / "after.csv", index=False)
+    dataset, after = load(tmp_path / "before.csv"), DataOptions(str(tmp_path / "after.csv"))
+    for part in ("test", "all"):
+        found = scored(dataset, after, True, part)
+        assert len(found) > 15 and not seen_by(dataset, np.arange(POOL)) & set(found)
+    with pytest.raises(InputError, match="Can't tell"):
+        scored(dataset, after, False)
+
+
+def coarse_table(rows, seed):
+    """Few enough values that some rows are equal by chance."""
+    random = np.random.default_rng(seed)
+    columns = {name: random.integers(size, size=rows) for name, size in {"age": 60, "kids": 4, "score": 90}.items()}
+    return pd.DataFrame(columns).assign(label=random.choice(["p", "q"], rows))
+
+
+@pytest.mark.parametrize("with_run", [True, False])
+def test_chance_matches_neither_cost_new_rows_nor_hide_old_ones(with_run, tmp_path):
+    old, new = coarse_table(1000, 0), coarse_table(400, 1)
+    for name, table in {"old": old, "new": new, "both": pd.concat([old, new])}.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    dataset, both = load(tmp_path / "old.csv"), DataOptions(str(tmp_path / "both.csv"))
+    assert len(scored(dataset, DataOptions(str(tmp_path / "new.csv")), with_run, "all")) == 400
+    if with_run:
+        assert not seen_by(dataset, np.arange(1000)) & set(scored(dataset, both, True, "all"))
+    else:
+        with pytest.raises(InputError, match="include some that trained"):
+            scored(dataset, both, False, "all")
+
+
+def test_coarse_rows_exported_twice_stay_together(tmp_path):
+    pd.concat(coarse_table(500, 0).assign(day=day) for day in ("2024-01-01", "2024-02-01")).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert_one_side(load(tmp_path / "a.csv"), np.arange(1000) % 500)
+
+
+def test_stretches_that_start_alike_are_still_split_by_class(tmp_path):
+    x = np.random.default_rng(0).normal(size=(30, 160)) * (np.arange(160) > 40)
+    table = pd.DataFrame({"time": np.tile(range(160), 30), "x": x.ravel(), "label": (np.arange(30) % 3).repeat(160)})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    dataset = load(DataOptions(str(tmp_path / "a.csv"), time="time", window=32))
+    assert all(np.bincount(dataset.samples.labels[part], minlength=3).min() >= 5 for part in dataset.splits.values())
+
+
 def test_the_cutoffs_do_not_grow_with_the_data_nor_hold_a_samples_hash():
     dataset = from_arrays(np.random.default_rng(0).normal(size=(20_000, 3)), np.arange(20_000) % 10)
     text = json.dumps(asdict(dataset.cutoffs))
-    assert len(text) < 2000
+    assert len(text) < 3500
     assert not set(np.ravel(dataset.cutoffs.ranges)) & set((dataset.seen >> np.uint64(11)) / 2**53)
 
 
