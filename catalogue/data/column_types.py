@@ -36,9 +36,18 @@ def column_type(column: pd.Series) -> str:
         return kind
     if cells.is_numeric(column):
         return "number"
+    if cells.holds_durations(column):
+        return "number"
     if cells.is_dates(column):
         return "date"
-    return "number" if cells.mostly_numbers(column) and not _are_codes(column) else "category"
+    name = personal.words(str(column.name))
+    named_as_id = bool(ID_NAME.search(name) or NUMBERING.search(name) or personal.reaches_people(name))
+    too_varied = _seldom_recur(column) or column.nunique() > MAX_CATEGORIES
+    return "number" if cells.mostly_numbers(column, named_as_id, too_varied) and not _are_codes(column) else "category"
+
+
+def _seldom_recur(column: pd.Series) -> bool:
+    return bool(column.nunique() > max(10, column.count() / 2))
 
 
 def _are_codes(column: pd.Series) -> bool:
@@ -108,11 +117,11 @@ def why_unusable(column: pd.Series) -> str | None:
     if declared(column):
         return None
     if numeric and personal.reaches_people(name) and values[-1] >= 1e6:
-        return f"it seems to hold contact details. To keep it, add {flag(name, 'number')}"
+        return f"it seems to hold contact details or identity numbers. To keep it, add {flag(name, 'number')}"
     if numeric:
         return f"it looks like an ID. To keep it, add {flag(name, 'number')}" if looks_like_id(column) else None
     kind = column_type(column)
-    if kind == "category" and len(values) > max(10, count / 2):
+    if kind == "category" and _seldom_recur(column):
         return f"it looks like an ID or free text. To keep it, add {flag(name, 'category')}"
     surveyed = values[: 10 * cells.SURVEYED].tolist()
     if kind != "date" and (what := personal.what_is_personal(name, surveyed)):

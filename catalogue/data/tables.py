@@ -41,6 +41,8 @@ def describe_column(table: pd.DataFrame, name: str) -> Column:
     """A column's type and spelling, which come from all rows."""
     values = table[name]
     column: Column = {"name": name, "type": column_type(values)}
+    if bounds := table.attrs.get("bounds", {}).get(name):
+        column["bounds"] = bounds
     if column["type"] == "date":
         loose = values[~values.str.match(r"\d{4}", na=True)]  # dates that don't start with a full year
         column["order"] = cells.date_order(table, loose)
@@ -99,8 +101,15 @@ def listing_notes(table: pd.DataFrame, columns: list[Column]) -> list[str]:
         if column.get("withheld")
         else personal.listing_note(column["name"])
         for column in columns
-        if column.get("withheld") or _may_be_names(table, column)
+        if column.get("withheld") or _may_be_names(table, column) or _shaped_like_names(table, column)
     ]
+
+
+def _shaped_like_names(table: pd.DataFrame, column: Column) -> bool:
+    values = table[column["name"]]
+    if column["type"] != "category" or declared(values):
+        return False
+    return personal.shaped_like_names(column["name"], values.dropna().unique().tolist())
 
 
 def _may_be_names(table: pd.DataFrame, column: Column) -> bool:

@@ -12,6 +12,8 @@ from .quantities import CURRENCY, MULTIPLES, UNIT, Quantity, parse
 
 FEW = 10  # a column with no more different values may well hold categories
 ENOUGH = 5  # different values that tell their scale
+AS_TRAINED = "{!r} is read as a {} mark, which gives values as in training"
+SIGNS = {"cr", "dr", "°n", "°s", "°e", "°w"}  # which of a pair is negative is for the user to say
 
 
 @dataclass
@@ -24,13 +26,22 @@ class Trained:
 
     def factor(self, values: np.ndarray, factor: float) -> float | None:
         """1 or `factor`, whichever makes the values like those of training; None if that is in doubt."""
-        low, high = self.low - abs(self.low) / 4, self.high + abs(self.high) / 4
-        fitting = [one for one in (1, factor) if np.mean((low <= values * one) & (values * one <= high)) >= 0.9]
+        fitting = [one for one in (1, factor) if self.fits(values * one)]
         if len(fitting) == 1:
             return fitting[0]
         if len(np.unique(values)) < ENOUGH or not self.size:
             return None
         return min((1, factor), key=lambda one: abs(np.log(np.percentile(np.abs(values), 90) * one / self.size)))
+
+    def fits(self, values: np.ndarray) -> bool:
+        low, high = self.low - abs(self.low) / 4, self.high + abs(self.high) / 4
+        return bool(np.mean((low <= values) & (values <= high)) >= 0.9)
+
+    def rules_out(self, values: np.ndarray) -> bool:
+        """Whether most values are too far off to be new extremes. Amounts grow more readily than they shrink."""
+        smallest = min(abs(self.low), abs(self.high)) * (self.low * self.high > 0)
+        sizes = np.abs(values[~np.isnan(values)])
+        return bool(np.mean((sizes < smallest / 2) | (sizes > 10 * self.size)) > 0.5)
 
     @property
     def size(self) -> float:
@@ -47,7 +58,9 @@ class Context:
     separator: str | None = None
     trained: Trained | None = None
     fixed: bool = False  # format 1 goes by the file's mark alone, and knows no units
+    durations: bool = False  # whether 1:30 is one, even where it could be a time of day
     notes: list[str] = field(default_factory=list)
+    bounds: dict[str, float] = field(default_factory=dict)  # found in the cells: {"below": 2} for <2
 
 
 def parsed(cells: pd.Series) -> pd.DataFrame:
@@ -95,23 +108,22 @@ def _decimal_mark(quantities: pd.DataFrame, unclear: pd.Series, context: Context
         return mark or "."
     if len(shown) == 1:
         return shown.pop()
-    if context.declared_mark:
-        return context.declared_mark
-    if shown:
+    if shown and not context.declared_mark:
         raise doubt
     whole = quantities["point"][digits.str.isdigit() & (quantities["point"] > 0)]
     # Whoever writes decimals pads them (950.000, 1.200) or trims them (950, 1.2), but does not do both.
     ungrouped = (whole >= 10_000).any() or digits.str.contains("[' ]").any()  # or grouped with other marks
     grouped = len(whole) > 0 and not ungrouped and (unclear.sum() > 3 * FEW or digits[unclear].str.endswith("0").any())
-    known = context.file_mark or context.trained_mark
-    if known and not (grouped and len(whole) >= 3 and known == written):
-        return known
+    known = context.declared_mark or context.file_mark or context.trained_mark
+    as_decimals = quantities["point" if written == "." else "comma"][unclear].to_numpy()
+    if known and (context.declared_mark or not (grouped and len(whole) >= 3 and known == written)):
+        settled = shown or (ungrouped if known == written else len(whole) >= 3)  # by the column's other cells
+        return known if settled else _unless_ruled_out(known, written, as_decimals, context)
     if ungrouped:
         return written
-    as_decimals = quantities["point" if written == "." else "comma"][unclear].to_numpy()
     if context.trained and (factor := context.trained.factor(as_decimals, 1000)):
         if factor != 1:
-            context.notes.append(f"{written!r} is read as a thousands mark, which gives values as in training")
+            context.notes.append(AS_TRAINED.format(written, "thousands"))
         return written if factor == 1 else other
     if not known and grouped and len(whole) >= 3:
         return other
@@ -124,6 +136,28 @@ def _decimal_mark(quantities: pd.DataFrame, unclear: pd.Series, context: Context
     raise doubt
 
 
+def _unless_ruled_out(mark: str, written: str, as_decimals: np.ndarray, context: Context) -> str:
+    """The expected decimal mark, or the other if only that gives values as in training: files mix their sources."""
+    readings = [("decimal", as_decimals), ("thousands", as_decimals * 1000)]
+    (role, expected), (other_role, other) = readings if mark == written else readings[::-1]
+    if not context.trained or context.trained.fits(expected) or not context.trained.fits(other):
+        return mark
+    if not context.trained.rules_out(expected):
+        context.notes.append(f"{written!r} is read as a {role} mark, which gives values beyond those of training")
+        return mark
+    context.notes.append(AS_TRAINED.format(written, other_role))
+    return "," if mark == "." else "."
+
+
+def bounds(quantities: pd.DataFrame, numbers: pd.Series) -> dict[str, float]:
+    """The limits below and above which the column does not give true values."""
+    ends = {
+        "below": numbers[quantities["side"] == "below"].max(),
+        "above": numbers[quantities["side"] == "above"].min(),
+    }
+    return {side: float(end) for side, end in ends.items() if np.isfinite(end)}
+
+
 def unit(quantities: pd.DataFrame, numbers: pd.Series, context: Context) -> str:
     """The column's one unit. A bare number among others counts as in their unit, if it is of their size."""
     units = quantities["unit"]
@@ -132,6 +166,9 @@ def unit(quantities: pd.DataFrame, numbers: pd.Series, context: Context) -> str:
         return ""
     usual = str(units[named].mode()[0])
     bare = ~named & (numbers != 0)
+    signed = units.isin([one for one in units.unique() if one.rpartition(" ")[2] in SIGNS])
+    if signed.any() and units[named | bare].nunique() > 1:
+        raise Unclear(signed, "has letters for its sign. Write the column as plain numbers, with a minus on one side.")
     mistakable = not UNIT.fullmatch(usual) or (len(usual) == 1 and usual.isalpha())  # for a typo, as in 12o
     unexpected = bare.sum() >= named.sum() or (context.trained and not context.trained.unit and len(units) < ENOUGH)
     if context.fixed or (mistakable and unexpected and not (context.trained and context.trained.unit == usual)):

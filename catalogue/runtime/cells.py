@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -9,12 +10,16 @@ import pandas as pd
 
 from . import amounts, dates
 from .doubts import Unclear, fail
-from .quantities import UNIT
+from .quantities import UNIT, Formatted
 
 __all__ = ["categories", "fail", "is_dates", "is_numeric", "mostly_numbers", "numbers", "seconds"]
 
 TEXT_BLANKS = ["", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!"]
 BLANKS = [*TEXT_BLANKS, "?", "-", "--", ".", "None", "none"]  # among categories, these may well be real values
+# Control characters, also as workbooks escape them, and others that take no room.
+UNSEEN = r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f" + "\u200b\u200e\u200f\u2060\ufeff]|_x00[01][0-9A-F]_"
+DURATION_NAME = re.compile(r"duration|elapsed|dauer|durée|mm:ss|(\b|_)(pace|length|(lap|run)[ _]?time)(\b|_)")
+UNDETECTED = re.compile(r"(?i)n\.?d\.?|bdl|<? ?l?lo[dq]|not detected|trace")
 SURVEYED = 2000  # rows that tell a column's type
 REMEDY = "Correct it, or empty the cell."
 
@@ -40,6 +45,11 @@ def trimmed(values: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(TEXT_BLANKS))
 
 
+def visible(values: pd.Series) -> pd.Series:
+    """Text without the characters that nobody sees."""
+    return values.astype("string").str.replace(UNSEEN, "", regex=True)
+
+
 def filled(values: pd.Series) -> pd.Series:
     """The cells of a column of numbers or dates that are not blank."""
     text = trimmed(values)
@@ -49,19 +59,28 @@ def filled(values: pd.Series) -> pd.Series:
 def to_numbers(column: pd.Series, context: amounts.Context) -> tuple[pd.Series, str, str | None]:
     """A column's numbers, their unit, and the decimal mark if one had to be chosen. Raises `Unclear`."""
     unit, mark = "", None
+    durations = context.durations or holds_durations(column)
 
     def convert(values: pd.Series) -> pd.Series:
         nonlocal unit, mark
         values = filled(values)
+        if durations and (lengths := values.map(dates.duration).dropna()).size:
+            values = values.astype(object)
+            values[lengths.index] = [Formatted(length, "s") for length in lengths]
+            context.notes.append("a duration such as 1:30 or 0:01:30 counts as 90 seconds")
         quantities = amounts.parsed(values)
         if len(quantities) < len(values):
             bad = pd.Series(~values.index.isin(quantities.index), values.index)
             under_header = bool(bad.idxmax() == column.index[0]) and len(quantities) > 0
-            raise Unclear(bad, "is not a number. {remedy}" + " If this row gives the units, remove it." * under_header)
+            hints = " If this row gives the units, remove it." * under_header
+            if UNDETECTED.fullmatch(str(values[bad.idxmax()]).strip()):
+                hints += " If it means too little to detect, write the limit, such as <0.5."
+            raise Unclear(bad, "is not a number. {remedy}" + hints)
         result, mark = amounts.values(quantities, context)
         unit = amounts.unit(quantities, result, context)
         if quantities["bound"].any():
             context.notes.append("a bound such as <5 counts as the number itself")
+            context.bounds = amounts.bounds(quantities, result)
         return result
 
     return by_value(column, convert).astype("float64"), unit, mark
@@ -76,6 +95,16 @@ def holds_numbers(column: pd.Series) -> bool:
     return len(quantities) == len(values) and amounts.are_measurements(values, quantities)
 
 
+def holds_durations(column: pd.Series) -> bool:
+    """Whether a column's m:ss or h:mm:ss can't be times of day, by their size or by its name."""
+    head = [str(cell).strip() for cell in column.dropna().head(200)]
+    head = [cell for cell in head if cell not in BLANKS]
+    if sum(bool(dates.DURATION.fullmatch(cell)) for cell in head) <= len(head) / 2:
+        return False
+    lengths = filter(dates.DURATION.fullmatch, (str(cell).strip() for cell in column.unique()))
+    return bool(DURATION_NAME.search(str(column.name))) or not all(map(dates.TIME_OF_DAY.fullmatch, lengths))
+
+
 def has_leading_zeros(column: pd.Series) -> bool:
     """Whether a column holds whole numbers written as codes are, such as 007."""
     if not trimmed(filled(column.head(amounts.FEW))).str.isdigit().all():
@@ -84,17 +113,32 @@ def has_leading_zeros(column: pd.Series) -> bool:
     return bool(text.str.isdigit().all() and text.str.fullmatch(r"0\d+").any())
 
 
-def mostly_numbers(column: pd.Series) -> bool:
-    """Whether a text column is a column of amounts with a few bad cells, or with several units."""
+def mostly_numbers(column: pd.Series, named_as_id: bool = False, too_varied: bool = False) -> bool:
+    """Whether a text column is a column of amounts with some odd cells, or with several units.
+
+    Whole numbers among many odd cells may be categories, unless the column is `too_varied` for that.
+    """
     counts = column.iloc[:: 1 + len(column) // SURVEYED].value_counts()
     quantities = amounts.parsed(values := filled(pd.Series(counts.index)))
     units = quantities["unit"]
     known = [unit for unit in units.unique() if not unit or UNIT.fullmatch(unit)]
-    good = units.index[
-        (units.isin(known) | (units.map(units.value_counts()) > 0.9 * len(units))) & ~quantities["bound"]
-    ]
-    share = counts.iloc[good.union(units.index[quantities["bound"]])].sum() / max(counts.iloc[values.index].sum(), 1)
-    return len(good) > amounts.FEW and bool(share > 0.9)
+    unit_share = units.map(units.value_counts()).astype(float) / max(len(units), 1)
+    good = units.isin(known) | (unit_share > 0.9) | quantities["bound"]
+
+    def share() -> float:
+        return counts.iloc[good.index[good]].sum() / max(counts.iloc[values.index].sum(), 1)
+
+    if (good & ~quantities["bound"]).sum() > amounts.FEW and share() > 0.9:
+        return True
+    # Decimals, and a unit that is set apart, tell 2.50 CR from seat 2C.
+    measured = values[units.index].astype(str).str.contains(r"\d[.,]\d|\d[ °%][^\d]|\d%|^[$€£¥₹]").astype(bool)
+    good |= measured & (unit_share > 0.1)
+    if named_as_id or max(share(), good.sum() / max(len(values), 1)) <= 0.5:
+        return False
+    if measured[good].mean() > 0.5:
+        return too_varied or bool((good & ~quantities["bound"]).sum() > amounts.FEW)
+    serials = quantities["point"].median() >= 10_000 and len(values) - good.sum() > amounts.FEW  # some with letters
+    return too_varied and not serials
 
 
 def numbers(table: pd.DataFrame, column: pd.Series, remedy: str = REMEDY) -> np.ndarray:
@@ -125,7 +169,7 @@ def categories(column: pd.Series) -> pd.Series:
     """Text as it is compared: `spellings`, without a full stop or the leading zeros that a spreadsheet strips."""
 
     def convert(values: pd.Series) -> pd.Series:
-        text = spellings(values).str.replace(r"([^\d.])\.$", r"\1", regex=True)
+        text = spellings(visible(values)).str.replace(r"([^\d.])\.$", r"\1", regex=True)
         return text.str.replace(r"^0+(\d+(\.\d+)?)$", r"\1", regex=True)
 
     return by_value(column, convert)
@@ -169,6 +213,7 @@ def seconds(table: pd.DataFrame, column: pd.Series, fitted: dict | None = None) 
 
     def convert(values: pd.Series) -> pd.Series:
         text = values.astype("string")[~values.isin(BLANKS)]
+        given = text
         text = text.mask(text.str.fullmatch(dates.CLOCK), "1970-01-01 " + text)
         text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
         times = dates.from_iso(text)
@@ -183,9 +228,12 @@ def seconds(table: pd.DataFrame, column: pd.Series, fitted: dict | None = None) 
             others = dates.with_full_years(others, order, known.get("first_year", dates.FIRST_YEAR))
             times = times.combine_first(dates.from_iso(others))
             times = times.combine_first(dates.from_any(others[times[others.index].isna()]))
-        if times.isna().any():
-            raise Unclear(times.isna(), "is not a date. Write it as YYYY-MM-DD.")
-        return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        result = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        late = given[result[given.index].isna()]  # a clock may run on past 24:00
+        result = result.fillna(late.map(lambda cell: dates.duration(cell, hours_first=True)).astype(float))
+        if result.isna().any():
+            raise Unclear(result.isna(), "is not a date. Write it as YYYY-MM-DD.")
+        return result
 
     try:
         return by_value(column, convert).to_numpy(np.float64, na_value=np.nan)

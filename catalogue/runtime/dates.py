@@ -1,8 +1,9 @@
-"""Dates and times of day, and the order of day, month and year in them."""
+"""Dates, times of day and durations, and the order of day, month and year."""
 
 from __future__ import annotations
 
 import re
+from math import nan
 
 import pandas as pd
 
@@ -11,6 +12,8 @@ from .doubts import Unclear
 DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d?|\d\d\.\d\d\.\d\d)($|[ T,])"
 DATE += r"|\d{1,2}[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}\b|[^\W\d]{3,9}\.? \d{1,2},? \d{4}"
 CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)?"
+TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):.*|24:00(:00)?")
+DURATION = re.compile(r"(-)?(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?")  # a workbook's has days
 EITHER = re.compile(f"(?:{DATE}|{CLOCK}$)")
 FIELDS = r"^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d{1,2})(?!\d)(.*)"
 NAMED_MONTH = r"^(\d{1,2}[-. ]+[^\W\d]{3,9}[-., ]+)(\d\d)(?![\d:])"
@@ -83,6 +86,16 @@ def with_full_years(text: pd.Series, order: str | None, first_year: int) -> pd.S
             raise Unclear(days.isna(), f"is not a date in the order {ORDERS[order]}. Write dates as YYYY-MM-DD.")
         text = (days.dt.strftime("%Y-%m-%d").astype("string") + fields[4]).reindex(text.index).fillna(text)
     return text.str.replace(NAMED_MONTH, lambda date: f"{date[1]}{_full_year(int(date[2]), first_year)}", regex=True)
+
+
+def duration(cell: object, hours_first: bool = False) -> float:
+    """The seconds in h:mm:ss, and in m:ss or, with `hours_first`, h:mm. NaN for anything else."""
+    match = DURATION.fullmatch(str(cell).strip())
+    if not match or (match[1] and match[2]):
+        return nan
+    sign, days, first, second, third, fraction = match.groups("")
+    seconds = (60 * int(first) + int(second)) * (60 if third or days or hours_first else 1) + int(third or 0)
+    return (86_400 * int(days or 0) + seconds + float("0" + fraction.replace(",", "."))) * (-1 if sign else 1)
 
 
 def from_iso(text: pd.Series) -> pd.Series:

@@ -8,7 +8,7 @@ import itertools
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from . import headers
+from .amounts import Trained
 from .arrays import open_bytes
 from .errors import InputError
 
@@ -26,13 +27,15 @@ COMMON_BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]  # others
 LONG = 20_000  # rows; a shorter table is parsed twice in no time
 
 
-def read(path: Path, text: Collection[str], expected: Collection[str], codes: bool) -> pd.DataFrame:
+def read(
+    path: Path, text: Collection[str], expected: Collection[str], codes: bool, trained: Mapping[str, Trained]
+) -> pd.DataFrame:
     """The attrs have the `separator`, and the decimal `mark` if the cells tell.
 
     `codes` keeps whole numbers as text if any of their column has a leading zero.
     """
     with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
-        lines = list(itertools.islice(file, headers.HEAD_ROWS))
+        lines = list(itertools.islice(_without_nuls(file), headers.HEAD_ROWS))
     separator = _separator(lines)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     index, header = headers.find(path, rows, expected)
@@ -84,7 +87,7 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
     others = (name for name in names if name not in numeric and name not in text)
     again = {name for name in others if pd.api.types.infer_dtype(table[name]) != "string"}  # parsed in part
     undecided = {name: table[name].to_numpy() for name in numeric if not telling[name]}
-    again |= {name for name, values in undecided.items() if _may_be_grouped(values, separator, mark)}
+    again |= {name for name, values in undecided.items() if _may_be_grouped(values, separator, mark, trained.get(name))}
     fractional = [name for name in undecided.keys() - again if _has_fractions(undecided[name])]
     if codes:
         whole = undecided.keys() - again - set(fractional)
@@ -99,6 +102,11 @@ def read(path: Path, text: Collection[str], expected: Collection[str], codes: bo
         mark = "."
     table.attrs.update(separator=separator, mark=mark)
     return table
+
+
+def _without_nuls(lines: Iterable[str]) -> Iterator[str]:
+    """Before Python 3.11, `csv` stops at one."""
+    return (line.replace("\0", "") for line in lines)
 
 
 def _separator(lines: list[str]) -> str:
@@ -126,11 +134,11 @@ def _proves_decimals(values: np.ndarray) -> bool:
     return bool(((size < 1) | (size > 1000) | (np.abs(size * 1000 - (size * 1000).round()) > 1e-6)).any())
 
 
-def _may_be_grouped(values: np.ndarray, separator: str, mark: str | None) -> bool:
+def _may_be_grouped(values: np.ndarray, separator: str, mark: str | None, trained: Trained | None) -> bool:
     """Whether what pandas took for decimal marks could be thousands marks, so that the text must tell."""
     if values.dtype.kind != "f" or np.isnan(values).all() or _proves_decimals(values):
         return False
-    if len(values) <= LONG:
+    if len(values) <= LONG or (trained and trained.size and trained.rules_out(values)):
         return True
     whole, fractions = values[(values == values.round()) & (values > 0)], values[values > np.floor(values)]
     if not len(fractions):
@@ -159,7 +167,9 @@ def _padded_places(path: Path, separator: str, width: int) -> set[int]:
 def _check_row_lengths(path: Path, separator: str, index: int, header: Sequence[str]) -> None:
     needed = max(place for place, name in enumerate(header) if name.strip()) + 1
     with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
-        rows = itertools.islice(csv.reader(file, delimiter=separator, skipinitialspace=True), index + 1, None)
+        rows = itertools.islice(
+            csv.reader(_without_nuls(file), delimiter=separator, skipinitialspace=True), index + 1, None
+        )
         for number, row in enumerate(rows, index + 2):
             if (len(row) < needed or "".join(row[len(header) :]).strip()) and "".join(row).strip():
                 raise InputError(

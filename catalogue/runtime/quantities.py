@@ -27,6 +27,7 @@ SPELLING = re.compile(
     r"(?P<digits>[0-9][0-9.,' ]*[0-9]|[.,]?[0-9]+)(?:[.,]-{0,2})?(?P<power>[eE][-+]?[0-9]+)?(?P<last_sign>[-+])? ?"
     rf"(?P<after>{CURRENCY}|sq\.? ?ft|sq ?m|fl oz|k?m[23]|(?:[%‰℃℉/]|° ?|[^\W\d_])(?:[/%]|[^\W\d_]){{0,11}}\.?)?"
 )
+NIL = re.compile(rf"({CURRENCY}) *-{{1,2}}|-{{1,2}} *({CURRENCY})")  # zero, in Excel's Accounting format
 BRACKETS = re.compile(r"([^\d(]*)\(([^()]*\d[^()]*)\)([^\d)]*)")
 PLAIN_MARKS = str.maketrans("\u00a0\u202f\u2009\u2019\u02bc\u2212\u2013", "   ''--")
 PLAIN_MARKS |= {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # full-width forms
@@ -35,6 +36,7 @@ DIGITS = {
     ".": re.compile(GROUPS % (",", ",", ",") + r"(\.\d+)?"),
     ",": re.compile(GROUPS % (".", r"\.", r"\.") + r"(,\d+)?"),
 }
+SIDES = {"<": "below", "≤": "below", ">": "above", "≥": "above", "+": "above"}
 WORDS = {"true": 1.0, "false": 0.0, "inf": float("inf"), "-inf": -float("inf")}
 
 
@@ -46,11 +48,12 @@ class Quantity(NamedTuple):
     digits: str = ""
     unit: str = ""
     bound: bool = False
+    side: str = ""  # of a bound, on which the true value lies
 
 
 @dataclass(frozen=True)
 class Formatted:
-    """A workbook's number with the unit that its format shows; 45 for 45%."""
+    """A number with the unit that its format shows: 45 for a workbook's 45%, or the seconds of a duration."""
 
     value: float
     unit: str
@@ -67,6 +70,8 @@ def parse(cell: object) -> Quantity:
     text = str(cell).translate(PLAIN_MARKS).strip()
     if text.lower() in WORDS:
         return Quantity(WORDS[text.lower()], WORDS[text.lower()])
+    if nil := NIL.fullmatch(text):
+        return Quantity(0, 0, unit=unit_name(nil[1] or nil[2]))
     debit = BRACKETS.fullmatch(text)
     match = SPELLING.fullmatch("".join(debit.groups()).strip() if debit else text)
     if not match:
@@ -85,7 +90,8 @@ def parse(cell: object) -> Quantity:
         for mark, pattern in DIGITS.items()
     )
     unit = " ".join(dict.fromkeys(units))
-    return Quantity(point, comma, digits, unit, bool(match["bound"] or match["last_sign"] == "+"))
+    bound = match["bound"] or "+" * (match["last_sign"] == "+")
+    return Quantity(point, comma, digits, unit, bool(bound), SIDES.get(bound[:1], ""))
 
 
 def unit_name(text: str) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from . import amounts, cells, delimited, headers, notes, workbooks
 from .doubts import Unclear
-from .errors import InputError, reading, suggest
+from .errors import InputError, Missing, reading, suggest
 from .headers import key
 from .samples import Encoder
 
@@ -23,10 +23,12 @@ RARELY = 0.02
 MARKS: dict[object, str | None] = {True: ",", False: ".", "comma": ",", "point": "."}
 
 
-def require(table: pd.DataFrame, name: str, purpose: str) -> pd.Series:
+def require(table: pd.DataFrame, name: str, purpose: str, option: str | None = None) -> pd.Series:
+    """`option` is the one that gave the name, if a caller may do without it."""
     if key(name) not in table:
         remedy = f"{suggest(name, table.columns)} Or add it."
-        raise InputError(f"{table.attrs['path']} has no column {name!r} {purpose}. {remedy}")
+        message = f"{table.attrs['path']} has no column {name!r} {purpose}. {remedy}"
+        raise Missing(message, option) if option else InputError(message)
     return table[key(name)]
 
 
@@ -69,35 +71,46 @@ def read(
     types = {**known.get("types", {}), **{key(name): kind for name, kind in (types or {}).items()}}
     text = {*map(key, text), *(name for name, kind in types.items() if not kind.startswith("number"))}
     with reading(path):
-        table = _read_cells(path, text, {*text, *trained, *types}, sheet, codes, format_1)
+        table = _read_cells(path, text, {*text, *trained, *types}, sheet, codes, format_1, trained)
     attrs, table.attrs = {"path": str(path), "notes": [], "separator": None, "mark": None, **table.attrs}, {}
 
     # A file with another separator was saved under other settings.
     alike = attrs["separator"] == known["separator"] if "separator" in known else attrs["separator"] != ","
     trained_mark = MARKS.get(known.get("decimal_comma")) if alike or (format_1 and not known["decimal_comma"]) else None
     mark, units, columns, untidy = attrs.pop("mark"), {}, {}, {}
+    bounds = {}
+
+    def tidy(values: pd.Series) -> pd.Series:
+        return cells.trimmed(values if format_1 else cells.visible(values))
+
     for name, dtype in table.dtypes.items():
         if name in text:
-            columns[name] = cells.by_value(table[name], cells.trimmed)
+            columns[name] = cells.by_value(table[name], tidy)
         elif dtype.kind not in "iuf" or (name in trained and known.get("units", {}).get(name)):
             untidy[name] = table[name]
-    amount_names = [name for name in untidy if name in trained or name in types or _are_amounts(untidy[name], codes)]
+    # Training decides what is a duration: a few rows may all look like times of day.
+    durations = {name for name, unit in known.get("units", {}).items() if unit == "s"}
+    durations |= {name for name in untidy if name in types or (not encoder and cells.holds_durations(untidy[name]))}
+    amount_names = [
+        name for name in untidy if name in trained or name in durations or _are_amounts(untidy[name], codes)
+    ]
     mark = mark or (None if format_1 else _mark_shown(untidy[name] for name in amount_names))
     chosen = mark
     for name, column in untidy.items():
         declared = MARKS.get(types.get(name, "").partition(":")[2])
         context = amounts.Context(declared, mark, trained_mark, attrs["separator"], trained.get(name), format_1)
+        context.durations = name in durations
         try:
             if name in amount_names:
                 columns[name], units[name], own_mark = _to_numbers(column, context)
                 attrs["notes"] = attrs["notes"] + [f"Column {name!r}: {note}." for note in context.notes]
-                chosen = chosen or own_mark
+                chosen, bounds[name] = chosen or own_mark, context.bounds
         except Unclear as doubt:
             if name in trained or name in types:
                 table.attrs = attrs
                 raise doubt.error(table, column, cells.REMEDY) from None
         if name not in columns:  # if it must be numbers after all, `cells.numbers` says why it is not
-            columns[name] = cells.by_value(column, cells.trimmed)
+            columns[name] = cells.by_value(column, tidy)
 
     if columns:
         table = pd.concat([table.drop(columns=list(columns)), pd.DataFrame(columns)], axis=1)[table.columns]
@@ -111,6 +124,7 @@ def read(
         **attrs,
         "decimal_comma": None if chosen is None else chosen == ",",
         "units": {name: unit for name, unit in units.items() if unit},
+        "bounds": {name: ends for name, ends in bounds.items() if ends},
         "types": types,
         "trained": bool(encoder),
     }
@@ -128,15 +142,25 @@ def _trained(encoder: Encoder) -> dict[str, amounts.Trained]:
 
 
 def _read_cells(
-    path: Path, text: set[str], expected: set[str], sheet: str | None, codes: bool, format_1: bool
+    path: Path,
+    text: set[str],
+    expected: set[str],
+    sheet: str | None,
+    codes: bool,
+    format_1: bool,
+    trained: Mapping[str, amounts.Trained],
 ) -> pd.DataFrame:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of 4 GB. Use a part of it.")
     if path.suffix.lower() == ".xlsx":
         return workbooks.read(path, expected, sheet, as_shown=not format_1)
     if sheet is not None:
-        raise InputError(f"{path} is no workbook, so it has no sheet {sheet!r}. Leave out --sheet.")
-    return _read_parquet(path) if path.suffix.lower() == ".parquet" else delimited.read(path, text, expected, codes)
+        raise Missing(f"{path} is no workbook, so it has no sheet {sheet!r}. Leave out --sheet.", "sheet")
+    return (
+        _read_parquet(path)
+        if path.suffix.lower() == ".parquet"
+        else delimited.read(path, text, expected, codes, trained)
+    )
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

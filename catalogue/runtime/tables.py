@@ -102,7 +102,9 @@ def _say_where_unlike(table: pd.DataFrame, column: Column, encoded: np.ndarray) 
         return
     strange = ~encoded.any(1) if column["type"] == "category" else np.abs(encoded[:, 0]) >= FAR
     if "range" in column:
-        strange |= _outside(values.to_numpy(np.float64), *column["range"])
+        numbers = values.to_numpy(np.float64)
+        expected = _within_bounds(numbers, column.get("bounds", {}))
+        strange = (strange & ~expected) | _outside(numbers, expected, *column["range"])
     findings = {"is unlike the training data": strange & ~blank, "is blank": blank & (not _often_blank(column))}
     for finding, rows in findings.items():
         if rows.any():
@@ -110,15 +112,22 @@ def _say_where_unlike(table: pd.DataFrame, column: Column, encoded: np.ndarray) 
             notes.say(f"{where}: column {column['name']!r} {finding}.")
 
 
-def _outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
+def _within_bounds(values: np.ndarray, bounds: dict[str, float]) -> np.ndarray:
+    """The values that training wrote as <2 or >100, short of those that only another unit explains."""
+    below, above = bounds.get("below", np.nan), bounds.get("above", np.nan)
+    under = (values <= below) & (values >= (0 if below > 0 else 10 * below))
+    return under | ((values >= above) & (values <= max(10 * above, 0)))
+
+
+def _outside(values: np.ndarray, expected: np.ndarray, low: float, high: float) -> np.ndarray:
     """The values that another unit would explain. Too small ones stay within a few standard deviations."""
-    outside, size = (values < low) | (values > high), np.abs(values)
+    outside, size = ((values < low) | (values > high)) & ~expected, np.abs(values)
     if (count := np.count_nonzero(size >= 0)) >= MANY_ROWS:
         if np.count_nonzero(outside) > count / 2:
             return outside
         if 0 < np.fmax.reduce(size) < max(-low, high) / 50:
             return size >= 0
-    return size < min(abs(low), abs(high)) / 5 * (low * high > 0)
+    return outside & (size < min(abs(low), abs(high)) / 5 * (low * high > 0))
 
 
 def _checked(table: pd.DataFrame, column: Column) -> np.ndarray:

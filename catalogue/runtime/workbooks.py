@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from . import headers
-from .errors import InputError, listed, suggest
+from . import headers, notes
+from .errors import InputError, Missing, listed, suggest
 from .quantities import Formatted
 
 
@@ -27,7 +27,7 @@ def read(path: Path, expected: Collection[str], sheet: str | None, as_shown: boo
         if sheet is not None:
             titles = {headers.key(title): title for title in book.sheetnames}
             if headers.key(sheet) not in titles:
-                raise InputError(f"{path} has no sheet {sheet!r}. {suggest(sheet, book.sheetnames)}")
+                raise Missing(f"{path} has no sheet {sheet!r}. {suggest(sheet, book.sheetnames)}", "sheet")
             title = titles[headers.key(sheet)]
         else:
             shown = {title: head for title, head in heads.items() if book[title].sheet_state == "visible"}
@@ -38,8 +38,9 @@ def read(path: Path, expected: Collection[str], sheet: str | None, as_shown: boo
     index, header = headers.find(where, _text(cells.head(headers.HEAD_ROWS)), expected)
     table = cells.iloc[index + 1 :].set_axis(headers.names(where, header), axis=1)
     table.index += 1
-    notes = [f"Read sheet {title!r}, not {listed(others)}. --sheet NAME picks another."] if others else []
-    table.attrs.update(path=where, notes=notes if sheet is None else [f"Read sheet {title!r}."])
+    if others and sheet is None:  # not among the table's notes, which go into bundles
+        notes.say(f"{path}: passed over {listed(others)}. --sheet NAME picks another sheet.")
+    table.attrs.update(path=where, notes=[f"Read sheet {title!r}."] if others or sheet is not None else [])
     return table
 
 

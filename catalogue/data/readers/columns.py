@@ -40,14 +40,14 @@ class Roles:
         self.notes: list[str] = list(table.attrs["notes"])
         if options.label is None and "label" not in table:
             raise InputError(f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}.")
-        label = sheets.require(table, options.label or "label", "for --label")
+        label = sheets.require(table, options.label or "label", "for --label", "label")
         self.labels, self.classes = index_labels(label, f"{path}, column {label.name!r}", declared(label) == "category")
         self._check_last_label(label)
         ignored = [sheets.require(table, name, "for --ignore").name for name in options.ignore]
         taken = {label.name, "split", *reserved, *ignored}
         for flag in ("group", "recording", "time"):
             if name := getattr(options, flag):
-                column = sheets.require(table, name, f"for --{flag}")
+                column = sheets.require(table, name, f"for --{flag}", flag)
                 if column.isna().any():
                     raise cells.fail(table, column, column.isna(), f"can't serve for --{flag}. Fill it in.")
                 taken.add(column.name)

@@ -7,7 +7,7 @@ import pytest
 from catalogue.data.options import DataOptions
 from catalogue.runtime import cells, sheets, tables
 from catalogue.runtime.errors import InputError
-from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, write, write_book
+from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
 
 LAYOUTS = ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d", "%d-%m-%y", "%d/%m/%y", "%d.%m.%y", "%m/%d/%y", "%d-%b-%y", "%m/%d/%Y"]
 
@@ -61,6 +61,48 @@ def test_the_times_of_a_recording_run_on_past_midnight(layout, tmp_path):
     times = pd.date_range("2024-03-04 23:00", periods=ROWS, freq="min")
     table = sheets.read(write(tmp_path / "a.csv", times.strftime(layout)))
     assert set(np.diff(cells.seconds(table, table["x"]))) == {60}
+
+
+DURATIONS = {
+    "m:ss": lambda length: f"{length // 60}:{length % 60:02}",
+    "h:mm:ss": lambda length: f"{length // 3600}:{length // 60 % 60:02}:{length % 60:02}",
+}
+
+
+@pytest.mark.parametrize("layout", DURATIONS)
+def test_durations_are_seconds_in_training_and_for_one_short_row(layout, tmp_path):
+    lengths = [122, *np.random.default_rng(0).integers(200_000, size=ROWS).tolist()]
+    dataset = trained(write(tmp_path / "a.csv", list(map(DURATIONS[layout], lengths))))
+    np.testing.assert_allclose(values_of(dataset), lengths, atol=0.1)
+    for cell in ("2:02", "00:02:02", "122"):
+        x = predicted(dataset, write(tmp_path / "b.csv", [cell]))[0]
+        np.testing.assert_array_equal(x, dataset.samples.arrays["x"][:1])
+    book = write_book(tmp_path / "a.xlsx", {"a": table_of(pd.to_timedelta(lengths, "s"))}, "[h]:mm:ss")
+    np.testing.assert_array_equal(trained(book).samples.arrays["x"], dataset.samples.arrays["x"])
+    with pytest.raises(InputError, match="row 123.*'9:7x' is not a number"):
+        trained(write(tmp_path / "a.csv", [*map(DURATIONS[layout], lengths), "9:7x"]))
+
+
+def test_short_durations_are_told_from_times_of_day_by_name_or_declaration(tmp_path):
+    lengths = np.random.default_rng(0).integers(1200, size=ROWS)
+    text = list(map(DURATIONS["m:ss"], lengths))
+    path = write(tmp_path / "a.csv", text)
+    clock = trained(path)
+    assert columns(clock)["x"]["type"] == "date"
+    late = predicted(clock, write(tmp_path / "b.csv", ["25:10"]))[0]
+    assert values_of(clock, late) == pytest.approx([25 * 3600 + 600])
+    for dataset in (trained(path, column=("x=number",)), trained(write(path, table_of(text, "call_duration")))):
+        np.testing.assert_allclose(values_of(dataset), lengths, atol=0.01)
+
+
+@pytest.mark.parametrize("unseen", ["\0", "\x1a", "\x7f", "\u200b", "_x000D_"])
+def test_a_character_that_nobody_sees_makes_no_class_or_category(unseen, tmp_path):
+    table = table_of([f"red{unseen}", "red", "blue"] * 40).assign(label=[f"p{unseen}", f"p{unseen}", "p", "q"] * 30)
+    table.to_parquet(tmp_path / "a.parquet")
+    text = "\n".join(",".join(map(str, row)) for row in [table.columns, *table.to_numpy()])
+    for path in (write(tmp_path / "a.csv", text), tmp_path / "a.parquet"):
+        dataset = trained(path)
+        assert dataset.classes == ["p", "q"] and columns(dataset)["x"]["values"] == ["blue", "red"]
 
 
 CODES = [f"{code:04}" for code in (7, 42, 250, 389, 401, 410, 428, 486, 599, 715, 780, 996, 1200, 4019)]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from catalogue.runtime import delimited
+from catalogue.runtime import delimited, notes, sheets, tables
 from catalogue.runtime.errors import InputError
 from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
 
@@ -188,3 +188,65 @@ def test_values_far_from_those_of_training_get_a_note(factor, rows, tmp_path):
         trained(write(tmp_path / "a.csv", values)), write(tmp_path / "b.csv", values[:rows] * factor + 0.5)
     )[1]
     assert ("'x' is unlike the training data" in said) == (factor != 1)
+
+
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize(("mark", "separator"), [(".", ","), (",", ";")])
+def test_the_only_reading_that_fits_training_beats_the_mark_of_the_file(mark, separator, long, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "LONG", 0 if long else 10_000)
+    values = np.random.default_rng(0).integers(20_000, 70_000, ROWS)
+    dataset = trained(write(tmp_path / "a.csv", [f"${value:,}" for value in values]))
+    for rows in (1, ROWS):
+        table = table_of([f"{value:,}".replace(",", mark) for value in values[:rows]]).assign(other=f"2{mark}5")
+        x, said = predicted(dataset, write(tmp_path / "b.csv", table, separator))
+        assert values_of(dataset, x) == pytest.approx(values[:rows]) and "thousands mark" in said
+
+
+def test_a_comma_is_decimal_if_only_that_fits_but_a_new_extreme_stays(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", WEIGHTS))
+    x, said = predicted(dataset, write(tmp_path / "b.csv", ["72,125"]))
+    assert values_of(dataset, x) == pytest.approx([72.125]) and "decimal mark" in said
+    dataset = trained(write(tmp_path / "a.csv", np.geomspace(1, 900, ROWS).round(2)))
+    assert sheets.read(write(tmp_path / "b.csv", ["1,200"]), encoder=dataset.encoder)["x"].item() == 1200
+
+
+@pytest.mark.parametrize(("layout", "nil"), [("${:.2f}", " $ -   "), ("{:.2f} €", " -   € ")])
+def test_an_accounting_dash_is_zero(layout, nil, tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", [*[nil] * 30, *map(layout.format, WEIGHTS)]))
+    np.testing.assert_allclose(values_of(dataset), [*[0] * 30, *WEIGHTS], atol=1e-4)
+    assert values_of(dataset, predicted(dataset, write(tmp_path / "b.csv", [nil]))[0]) == pytest.approx([0], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*WEIGHTS, *["ND"] * 30], "row 122.*'ND' is not a number.*<0.5"),
+        ([*WEIGHTS, *["ND"] * 300], "'ND' is not a number"),
+        ([*range(ROWS), *["pending"] * 30], "'pending' is not a number"),
+        ([f"{value} {'CR' if row % 3 else 'DR'}" for row, value in enumerate(WEIGHTS)], "DR' has letters for its sign"),
+        ([f"{value}{' CR' * (row % 4 == 1)}" for row, value in enumerate(WEIGHTS)], "CR' has letters for its sign"),
+        ([f"{row} {'bags' if row % 3 else 'crates'}" for row in range(ROWS)], "'0 crates' is not in bag"),
+    ],
+)
+def test_a_column_of_mostly_numbers_is_never_dropped_as_text(values, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        trained(write(tmp_path / "a.csv", values))
+
+
+def test_ids_with_some_letters_are_still_left_out(tmp_path):
+    table = table_of([f"{'Z/Q ' * (row % 4 == 0)}{31_000 + 7 * row}" for row in range(ROWS)])
+    table["user_id"] = [row if row % 5 else "guest" for row in range(ROWS)]
+    assert list(columns(trained(write(tmp_path / "a.csv", table)))) == ["other"]
+
+
+def test_true_values_beyond_a_bound_of_training_are_not_unlike_it(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", ["<50", ">100", *WEIGHTS.clip(50, 100)]))
+    for values, unlike in (([0.3], False), ([160], False), (range(1, 40), False), ([-9], True), ([75_000], True)):
+        assert ("'x' is unlike" in predicted(dataset, write(tmp_path / "b.csv", values))[1]) == unlike
+
+
+def test_a_table_that_is_scored_gets_the_notes_of_a_prediction(tmp_path):
+    dataset, path = trained(write(tmp_path / "a.csv", WEIGHTS)), write(tmp_path / "b.csv", [70, 9000, ""])
+    with notes.collected() as said:
+        tables.point_out_unlike(dataset.encoder, sheets.read(path, encoder=dataset.encoder))
+    assert len(said) == 2 and " ".join(said) == predicted(dataset, path)[1]

@@ -22,7 +22,21 @@ PERSONAL = {
     "streets": ("c", [f"{n + 1} {word} Street" for n, word in enumerate(WORDS[:4])]),
     "German streets": ("place", [f"{word}straße {n + 1}" for n, word in enumerate(WORDS[:4])]),
     "addresses by header": ("home_address", [f"{word} House" for word in WORDS[:8]]),
-    "full names": ("c", [f"{first} {last}" for first, last in zip(WORDS[:4], WORDS[9:], strict=False)]),
+    "full names": ("c", [f"{first} {last}" for first, last in zip(WORDS[:7], WORDS[9:], strict=False)]),
+    "a few with a given name": ("c", ["Jane Zoran", "Quien Vexix", "Ploon Yubux"]),
+    "a few with commas": ("c", ["ZORAN, QUIEN", "VEXIX, PLOON", "YUBUX, ZOREN"]),
+    "dotted user names": ("c", ["zoran.quien", "vexix.ploon", "yub-ux.de.zoren"]),
+    "two dotted user names": ("tech", ["zoran.quien", "vexix.ploon"]),
+    "initial and surname": ("operator", ["jzoran", "mvexix", "aploon"]),
+    "whoever did it": ("who", ["zoran", "vexix"]),
+    "a title in a remark": ("remark", ["all fine", "redo", "ask Mr Zoran first"]),
+    "a phone in a remark": ("reason", ["all fine", "redo", "ring 07700 900123 first"]),
+    "insurance numbers": ("c", ["QQ123456C", "QQ 65 43 21 A"]),
+    "identity numbers by header": ("National ID", ["X-00012", "X-00034", "X-00056"]),
+    "plates": ("vehicle", ["ZZ00 AAA", "ZZ00 BBB", "ZZ01 CCC"]),
+    "plates by header": ("licence_plate", ["0ZZZ000", "0ZZZ001"]),
+    "a Japanese header": ("担当者", ["試験一号", "試験二号"]),
+    "a Chinese header": ("客户姓名", ["测试甲", "测试乙"]),
     "last name first": ("c", [f"{last}, {first}".lower() for first, last in zip(WORDS[:20], WORDS[9:], strict=False)]),
     "initials": ("c", [f"Q. {word}" for word in WORDS[:2]]),
     "surnames by header": ("LastName", WORDS[:3]),
@@ -39,6 +53,16 @@ ORDINARY = {
     "phone": ["Yes", "No"],
     "owner": ["First Owner", "Second Owner", "Third Owner"],
     "band": ["100-1000", "1000-2000", "2000-5000"],
+    "payment": ["Credit Card", "Bank Transfer", "Direct Debit"],
+    "handset": ["Zorphone Max", "Vexpad Mini", "Plobook Air"],
+    "tech": ["Fibre", "Cable", "wifi"],
+    "driver": ["petrol", "diesel", "steam"],
+    "who": ["man", "woman", "child"],
+    "plate": ["Plate 01", "Plate 02", "P3"],
+    "referrer": ["example.com", "example.org", "shop.example.net"],
+    "step": ["cart.open", "cart.add", "cart.pay"],
+    "remark": ["Near Miss Report", "MR scan", "due 01-02-2024 10:30"],
+    "商品名": ["赤", "青"],
     "gear": ["4 Wheel Drive", "2 Wheel Drive"],
 }
 
@@ -62,6 +86,11 @@ def test_ordinary_categories_stay_listed(name, tmp_path):
     values = ORDINARY[name]
     dataset = trained(write(tmp_path / "a.csv", table_of(np.random.default_rng(0).choice(values, 300), name)))
     assert set(columns(dataset)[name]["values"]) == {value.lower() for value in values}
+
+
+def test_a_few_values_shaped_like_names_are_kept_with_a_note(tmp_path):
+    dataset = trained(write(tmp_path / "a.csv", ORDINARY["handset"] * 40))
+    assert len(columns(dataset)["x"]["values"]) == 3 and "will list" in " ".join(dataset.notes)
 
 
 def test_many_words_that_bear_on_the_label_are_kept_with_a_note(tmp_path):

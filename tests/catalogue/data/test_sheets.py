@@ -1,11 +1,13 @@
 """Finding the table in a file: its header, and its sheet."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from catalogue.runtime import sheets
-from catalogue.runtime.errors import InputError
+from catalogue.runtime.errors import InputError, Missing
 from tests.catalogue.data.sheets import ROWS, predicted, table_of, trained, write, write_book
 from tests.support import make_table
 
@@ -72,4 +74,17 @@ def test_the_only_sheet_that_can_be_meant_is_read_and_named(tmp_path):
     dataset = trained(book)
     x, said = predicted(dataset, book)
     assert len(x) == len(dataset.samples) == 60
-    assert all("Read sheet 'data', not 'cover', 'legend', 'old'" in text for text in (said, " ".join(dataset.notes)))
+    for text in (said, " ".join(dataset.notes + dataset.details)):
+        assert "Read sheet 'data'" in text and "passed over 'cover', 'legend', 'old'" in text
+    assert "legend" not in json.dumps([dataset.notes, dataset.encoder])  # these go into bundles
+
+
+def test_a_missing_column_or_sheet_tells_the_option_that_named_it(tmp_path):
+    path, book = write(tmp_path / "a.csv", range(ROWS)), write_book(tmp_path / "a.xlsx", {"a": TABLES["mixed"]})
+    for file, option in ((path, "label"), (path, "group"), (path, "sheet"), (book, "sheet")):
+        with pytest.raises(Missing) as error:
+            trained(file, **{option: "absent"})
+        assert error.value.option == option
+    with pytest.raises(InputError) as error:
+        trained(path, ignore=("absent",))
+    assert not isinstance(error.value, Missing)
