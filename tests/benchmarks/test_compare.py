@@ -264,9 +264,9 @@ def test_budgets_take_units():
 
 
 def test_samples_of_one_group_count_as_one(digits):
-    hits = [(np.arange(360) % 90 < np.repeat([88, 86, 62, 64], 90)).astype(float)]
+    hits = [(np.arange(359) % 90 < np.repeat([88, 86, 62, 64], 90)[:359]).astype(float)]
     groups = np.zeros(len(digits.samples), int)
-    groups[digits.splits["test"]] = np.arange(360) // 90
+    groups[digits.splits["test"]] = np.arange(359) // 90
     plain, grouped = (Scores([fold], [], hits).test_interval() for fold in (digits, replace(digits, groups=groups)))
     assert plain[0] > 0.78 and grouped[0] < 0.6
 
