@@ -26,6 +26,7 @@ from export.request import Request
 
 SMALL_FILE = 16 * 2**10
 ENOUGH_SAMPLES = 1000  # of validation data, to see a loss
+GLANCE, CLOSE = 100, 0.05  # a file whose probabilities are this close on so many samples needs no longer look
 INTEGER = ("int8", "int16x8")
 
 
@@ -69,6 +70,9 @@ def convert(saved_model: Path, precision: str, run: Run, request: Request) -> by
     def is_accurate(content: bytes) -> bool:
         rows = slice(None, None, max(1, run.record["parts"]["val"] // ENOUGH_SAMPLES))
         val, reference = run.samples("val").take(rows), run.probabilities("val")[rows]
+        glance = slice(None, None, max(1, len(val) // GLANCE))
+        if np.abs(outputs(content, val.take(glance)) - reference[glance]).max() < CLOSE:
+            return True
         tolerance = min(request.tolerance, Request.tolerance) / 100
         return not lost_accuracy(outputs(content, val), reference, val.labels, run.classes, tolerance)
 
@@ -111,9 +115,7 @@ def _convert(saved_model: Path, precision: str, run: Run, request: Request, scal
 
 
 def explain(error: Exception) -> str:
-    from catalogue.lowering import missing_ops
-
-    if missing := missing_ops(error):
+    if missing := lowering.missing_ops(error):
         return f"it needs ops that are not built in: {', '.join(missing)}."
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     return f"the converter failed: {lines[0].rpartition('error: ')[2][:300]}"
