@@ -16,7 +16,7 @@ from catalogue.data.raw import RawData
 from catalogue.data.splits import PARTS
 from catalogue.data.unseen import Part, Seen, Training, scorable
 from catalogue.run import Run
-from catalogue.runtime.errors import InputError, Missing, listed
+from catalogue.runtime.errors import InputError, Missing, listed, reading
 from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Samples
 
@@ -41,7 +41,8 @@ def held_out(
     samples = raw.assemble(dict.fromkeys(PARTS, np.arange(0)), manifest["encoder"]).samples
     raw.point_out_unlike(manifest["encoder"])
     seen = run and run.seen()
-    cutoffs = Cutoffs.stored(manifest.get("cutoffs"))
+    with reading(folder / "bundle.json", "Export or copy the bundle again."):
+        cutoffs = Cutoffs.stored(manifest.get("cutoffs"))
     training = Training(
         str(run.folder if run else folder), manifest["dataset"], cutoffs, Seen(**seen) if seen else None
     )
