@@ -1,13 +1,17 @@
 """python -m benchmarks"""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from benchmarks.measuring import Unfinished, benchmark
 from catalogue import cli
 from catalogue.data.options import DataOptions
-from catalogue.messages import cpu_name, number, percent, size
+from catalogue.messages import number, size
 from catalogue.runtime.errors import listed
+from catalogue.runtime.records import Json
+
+if TYPE_CHECKING:
+    from benchmarks.records import Measurement
 
 
 def command(
@@ -33,67 +37,56 @@ def command(
         raise
 
 
-def print_report(report: dict[str, Any], as_json: bool) -> None:
+def print_report(report: Json, as_json: bool) -> None:
+    from benchmarks.records import Benchmark
+
     if as_json:
         cli.print_json(report)
     else:
-        print_results(report["results"])
+        print_results(Benchmark(**report).results)
 
 
-def print_results(results: list[dict[str, Any]]) -> None:
-    groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+def print_results(results: "list[Measurement]") -> None:
+    groups: dict[tuple[str, ...], list[Measurement]] = {}
     for result in results:
-        groups.setdefault((str(Path(result["path"]).parent), result["device"]), []).append(result)
+        groups.setdefault((str(Path(result.path).parent), result.device), []).append(result)
     rows = []
     for (folder, device), members in groups.items():
-        print(f"{folder}: {members[0]['dataset'] or 'no data'} on {device} ({_conditions(members[-1])})")
+        print(f"{folder}: {members[0].dataset or 'no data'} on {device} ({_conditions(members[-1])})")
         for one in members:
-            latency = one["latency_us"] or {}
-            name = one["path"] if len(groups) > 1 else Path(one["path"]).stem.removeprefix("model-")
-            name += f" on {device}" * (len({result["device"] for result in results}) > 1)
+            name = one.path if len(groups) > 1 else Path(one.path).stem.removeprefix("model-")
+            name += f" on {device}" * (len({result.device for result in results}) > 1)
             rows.append(
                 [
-                    name + " *" * one["unbeaten"],
-                    percent(one["accuracy"]),
-                    *(size(one[key]) for key in ("bytes", "gzip_bytes", "ram_bytes")),
-                    *(number(latency.get(key), 1) for key in ("p50", "p95", "p99")),
-                    number((one.get("end_to_end_us") or {}).get("p50"), 1),
-                    number(one["load_ms"], 1),
-                    *(number(one[key]) for key in ("params", "multiply_adds")),
+                    name + " *" * one.unbeaten,
+                    one.measure.show(one.score),
+                    *map(size, (one.bytes, one.gzip_bytes, one.ram_bytes)),
+                    *(number(getattr(one.latency_us, key, None), 1) for key in ("p50", "p95", "p99")),
+                    *(number(value, 1) for value in (getattr(one.end_to_end_us, "p50", None), one.load_ms)),
+                    *map(number, (one.params, one.multiply_adds)),
                 ]
             )
-    header = [
-        "File",
-        "Accuracy",
-        "Size",
-        "Gzipped",
-        "Memory",
-        "p50 µs",
-        "p95 µs",
-        "p99 µs",
-        "From raw µs",
-        "Load ms",
-        "Params",
-        "Mult-adds",
-    ]
+    metrics = " or ".join(dict.fromkeys(one.measure.heading for one in results))
+    times = ["p50 µs", "p95 µs", "p99 µs", "From raw µs", "Load ms"]
+    header = ["File", metrics, "Size", "Gzipped", "Memory", *times, "Params", "Mult-adds"]
     cli.print_table(header, rows)
-    print("* No other file is at least as accurate on validation data, as small and as fast.")
-    for untested in dict.fromkeys(listed(one["untested_classes"]) for one in results if one.get("untested_classes")):
+    print("* No other file is at least as good on validation data, as small and as fast.")
+    for untested in dict.fromkeys(listed(one.untested_classes) for one in results if one.untested_classes):
         print(f"Accuracy leaves out the classes without test samples: {untested}.")
-    if steps := dict.fromkeys(one["preprocessing"] for one in results if one.get("preprocessing")):
+    if steps := dict.fromkeys(one.preprocessing for one in results if one.preprocessing):
         print(f"From raw adds quantizing, and this preprocessing: {'; '.join(steps)}.")
-    for method in dict.fromkeys(one["method"] for one in results if one.get("method") and one["device"] != "local"):
+    for method in dict.fromkeys(one.method for one in results if one.method and one.device != "local"):
         print(f"Method: {method}.")
     for one in results:
-        if len(sweep := one.get("latency_by_threads") or {}) > 1:
-            timings = ", ".join(f"{count}: {timing['p50']:,.1f}" for count, timing in sweep.items() if timing)
-            print(f"{one['path']} on {one['device']}, p50 µs by threads: {timings}")
+        if len(sweep := one.latency_by_threads) > 1:
+            timings = ", ".join(f"{count}: {timing.p50:,.1f}" for count, timing in sweep.items())
+            print(f"{one.path} on {one.device}, p50 µs by threads: {timings}")
 
 
-def _conditions(result: dict[str, Any]) -> str:
-    machine, degrees = result["machine"], result.get("temperature_c")
-    parts = [machine.get("board"), cpu_name(machine), machine["runtime"], f"threads: {result['threads']}"]
-    parts += [degrees and f"{degrees:.0f} °C", result.get("throttled") and "THROTTLED"]
+def _conditions(result: "Measurement") -> str:
+    machine, degrees = result.machine, result.temperature_c
+    parts: list[object] = [machine.board, machine.cpu_name, machine.runtime, f"threads: {result.threads}"]
+    parts += [degrees and f"{degrees:.0f} °C", result.throttled and "THROTTLED"]
     return ", ".join(str(part) for part in parts if part)
 
 

@@ -5,8 +5,8 @@ import importlib.metadata
 import sys
 
 from catalogue import cli
+from catalogue.runtime.command import reporting
 from catalogue.runtime.errors import InputError, suggest
-from catalogue.runtime.outcome import reporting
 
 COMMANDS = {
     "list": "catalogue.__main__",

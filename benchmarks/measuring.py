@@ -5,22 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from catalogue.data.options import DataOptions
 from catalogue.messages import note
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.notes import collected
+from catalogue.runtime.records import Json
 
 if TYPE_CHECKING:
     from benchmarks.devices import Device
-    from benchmarks.subjects import Subject
+    from benchmarks.model_files import ModelFile
+    from benchmarks.records import Measurement
 
 
 class Unfinished(WorkError):
     """A device failed part of the way; `report` has what was measured until then."""
 
-    def __init__(self, message: str, report: dict[str, Any]) -> None:
+    def __init__(self, message: str, report: Json) -> None:
         super().__init__(message)
         self.report = report
 
@@ -31,7 +33,7 @@ def benchmark(
     part: Literal["test", "all"] = "test",
     device: str = "local",
     threads: int = 1,
-) -> dict[str, Any]:
+) -> Json:
     """Measure `.tflite` files, or all those of runs and bundles. A `.json` path adds results measured elsewhere.
 
     Args:
@@ -43,10 +45,9 @@ def benchmark(
     Returns:
         What `python -m benchmarks --json` prints.
     """
-    from benchmarks import recorded
+    from benchmarks import records
     from benchmarks.devices import open_device
-    from benchmarks.subjects import find
-    from catalogue.runtime.benchmark import FORMAT
+    from benchmarks.model_files import find
 
     if not paths or not 1 <= threads <= 256:
         raise InputError("Give at least one run, bundle or .tflite file, and --threads from 1 to 256.")
@@ -54,30 +55,30 @@ def benchmark(
         raise InputError(f"--part takes test or all, not {part!r}.")
     board = open_device(device)
     options = DataOptions.of(data)
-    records = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
-    named = [path for path in map(Path, paths) if path not in records]
+    recorded = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
+    named = [path for path in map(Path, paths) if path not in recorded]
     with collected() as notes:
-        subjects, failures = find(named, options, part)
-    if failures and not subjects:
+        files, failures = find(named, options, part)
+    if failures and not files:
         raise next(iter(failures.values()))
     for error in failures.values():
         note(f"Skipping a file: {error}")
-    earlier = [one for path in records for one in recorded.read(path, [subject.job.path for subject in subjects])]
-    if subjects:
+    earlier = [one for path in recorded for one in records.read(path, [file.job.path for file in files])]
+    if files:
         board.check()
-    subjects, skipped = _runnable(subjects, named, board)
-    skipped += [{"path": str(path), "reason": str(error)} for path, error in failures.items()]
-    results = [_about(one) | {"device": device, "threads": threads} for one in subjects]
+    files, refused = _runnable(files, named, board)
+    skipped = [records.Skipped(path=str(path), reason=str(reason)) for path, reason in {**refused, **failures}.items()]
+    results = [_about(one) | {"device": device, "threads": threads} for one in files]
 
-    def report() -> dict[str, Any]:
-        measured = [one for one in results if "machine" in one] + earlier
+    def report() -> Json:
+        measured = [records.Measurement.model_validate(one) for one in results if "machine" in one] + earlier
         mark_unbeaten(measured)
-        return {"format": FORMAT, "results": measured, "skipped": skipped, "notes": notes}
+        return records.Benchmark(results=measured, skipped=skipped, notes=notes).as_json()
 
-    if subjects:
+    if files:
         note(f"Measuring {len(results)} {'file' if len(results) == 1 else 'files'} on {device}.")
         try:
-            for index, figures in board.measure([one.job for one in subjects], threads):
+            for index, figures in board.measure([one.job for one in files], threads):
                 results[index] |= figures
         except WorkError as error:
             if not any("machine" in one for one in results):
@@ -86,50 +87,49 @@ def benchmark(
     return report()
 
 
-def _runnable(subjects: list[Subject], named: list[Path], board: Device) -> tuple[list[Subject], list[dict[str, str]]]:
+def _runnable(files: list[ModelFile], named: list[Path], board: Device) -> tuple[list[ModelFile], dict[Path, str]]:
     """Leave out the files of a run that the device can't run; one asked for by name is an error."""
-    refused = {one.job.path: reason for one in subjects if (reason := board.refusal(one.job))}
+    refused = {one.job.path: reason for one in files if (reason := board.refusal(one.job))}
     for path, reason in refused.items():
-        if path in named or len(refused) == len(subjects):
+        if path in named or len(refused) == len(files):
             raise WorkError(f"{path} can't run on {board.address}: {reason}")
         note(f"Skipping {path}: {reason}")
-    skipped = [{"path": str(path), "reason": reason} for path, reason in refused.items()]
-    return [one for one in subjects if one.job.path not in refused], skipped
+    return [one for one in files if one.job.path not in refused], refused
 
 
-def _about(subject: Subject) -> dict[str, Any]:
+def _about(file: ModelFile) -> Json:
     from catalogue.runtime.records import checksum
-    from export.anatomy import describe
+    from export.tflite.anatomy import describe
 
-    path = subject.job.path
+    path = file.job.path
     return {
         "path": str(path),
         "sha256": checksum(path),
-        "dataset": subject.dataset,
-        "test_samples": len(subject.job.samples) if subject.dataset else None,
-        "untested_classes": subject.untested_classes,
-        "val_accuracy": subject.val_accuracy,
-        **describe(path),
+        "dataset": file.dataset,
+        "test_samples": len(file.job.samples) if file.dataset else None,
+        "untested_classes": file.untested_classes,
+        **dict.fromkeys(("val_score", f"val_{file.job.decoder.metric.name}"), file.val_score),
+        **describe(path).as_json(),
         "latency_us": None,
     }
 
 
-def mark_unbeaten(results: Sequence[dict[str, Any]]) -> None:
-    """A file is beaten by one that is as accurate on validation data, as small and as fast, and better in one way.
+def mark_unbeaten(results: Sequence[Measurement]) -> None:
+    """A file is beaten by one that is as good on validation data, as small and as fast, and better in one way.
 
-    Files without a validation accuracy are compared among themselves, by size and speed.
+    Files without a validation score are compared among themselves, by size and speed.
     """
-    known = {one["sha256"]: one["val_accuracy"] for one in results if one.get("val_accuracy") is not None}
+    known = {one.sha256: one.measure.sign * one.val_score for one in results if one.val_score is not None}
 
-    def field(result: dict[str, Any]) -> tuple[object, ...]:
-        return result["dataset"], result["device"], result["sha256"] in known
+    def field(result: Measurement) -> tuple[object, ...]:
+        return result.dataset, result.metric, result.device, result.sha256 in known
 
-    def costs(result: dict[str, Any]) -> tuple[float, ...]:
-        return -known.get(result["sha256"], 0), result["bytes"], (result["latency_us"] or {"p50": math.inf})["p50"]
+    def costs(result: Measurement) -> tuple[float, ...]:
+        return -known.get(result.sha256, 0), result.bytes, result.latency_us.p50 if result.latency_us else math.inf
 
     for result in results:
         own = costs(result)
         rivals = [costs(one) for one in results if field(one) == field(result)]
-        result["unbeaten"] = not any(
+        result.unbeaten = not any(
             rival != own and all(theirs <= ours for theirs, ours in zip(rival, own, strict=True)) for rival in rivals
         )

@@ -8,7 +8,10 @@ def command(*, common: cli.Common = cli.Common()) -> None:
     registry.load_files(common.builders)
     builders = [registry.get(name) for name in registry.names()]
     if common.json:
-        rows = [{"name": b.name, "takes": b.takes, "summary": b.summary, "options": b.defaults} for b in builders]
+        rows = [
+            {"name": b.name, "takes": b.takes, "tasks": b.tasks, "summary": b.summary, "options": b.defaults}
+            for b in builders
+        ]
         cli.print_json({"builders": rows})
     else:
         cli.print_table(["Builder", "Takes", "What it is"], [[b.name, ", ".join(b.takes), b.summary] for b in builders])

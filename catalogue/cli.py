@@ -14,9 +14,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from catalogue.backend import collect_less_garbage
 from catalogue.data.options import DataOptions
+from catalogue.runtime.command import print_json as print_json
+from catalogue.runtime.command import reporting
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.outcome import print_json as print_json
-from catalogue.runtime.outcome import reporting
 
 Data = Annotated[DataOptions, Parameter(name="*", group="Data")]
 

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from catalogue.messages import note
 from catalogue.runtime.errors import InputError, WorkError, listed, reading
+from catalogue.runtime.records import Json
 
 LOCK = ".lock"
 
@@ -70,7 +71,7 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
+def claimed(folder: Path, request: Json, name: str) -> Iterator[None]:
     """Hold an output folder that is new, or that this very request began; `name` is the file that tells."""
     record = folder / name
     if any(path.is_file() for path in (folder, *folder.parents)):
@@ -91,7 +92,7 @@ def claimed(folder: Path, request: dict[str, Any], name: str) -> Iterator[None]:
         yield
 
 
-def _read_request(record: Path, wanted: dict[str, Any]) -> dict[str, Any]:
+def _read_request(record: Path, wanted: Json) -> Json:
     """The request that began a folder, if its keys and types are those of a request like `wanted`."""
 
     def kind(value: Any) -> type:
@@ -118,7 +119,7 @@ def read_json(path: Path) -> Any:
         return _json_object(path)
 
 
-def _json_object(path: Path) -> dict[str, Any]:
+def _json_object(path: Path) -> Json:
     value = json.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
     if not isinstance(value, dict):
         raise ValueError("it holds no JSON object")

@@ -25,15 +25,20 @@ from typing import Any, NoReturn
 from catalogue import reuse
 from catalogue.backend import collect_less_garbage
 from catalogue.runtime.errors import InputError, WorkError, explained
+from catalogue.runtime.records import Json
 
 Report = Callable[..., None]  # sends its keyword arguments to the parent
-Event = dict[str, Any]
 PROJECT = Path(__file__).parents[1]
 WATCH_SECONDS = 0.05  # between a worker's looks at its parent
 
 
 class Crashed(WorkError):
     """The worker died; the message is the cause, in a few words."""
+
+    def __init__(self, status: int, log: str) -> None:
+        last_line = log.strip().rpartition("\n")[2][:300]
+        super().__init__(signal.strsignal(-status) if status < 0 else last_line or f"status {status}")
+        self.exit_status, self.log = status, log
 
 
 class Stopped(WorkError):
@@ -48,7 +53,7 @@ class Pool:
         self._busy: set[_Worker] = set()
         self._lock, self._closed = threading.Lock(), False
 
-    def call(self, function: str, job: Mapping[str, Any], **variables: str) -> Iterator[Event]:
+    def call(self, function: str, job: Mapping[str, Any], **variables: str) -> Iterator[Json]:
         """Call "module:function" with `report` and the job's items, as JSON gives them. Yields what it reports.
 
         What it raises of `WorkError` and the machine's failures is raised here. `variables` are added to its
@@ -95,10 +100,10 @@ _own_pool: Pool | None = None  # in a worker, which keeps its own workers for it
 _inline = ContextVar("inline", default=False)
 
 
-def isolated(function: str, job: Mapping[str, Any], **variables: str) -> Iterator[Event]:
+def isolated(function: str, job: Mapping[str, Any], **variables: str) -> Iterator[Json]:
     """`Pool.call`, for a single job."""
     if _inline.get():
-        events: list[Event] = []
+        events: list[Json] = []
         _imported(function)(lambda **event: events.append(event), **json.loads(json.dumps(job, default=str)))
         yield from events
         return
@@ -139,7 +144,7 @@ class _Worker:
             self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, env=environment)
             self._files = stack.pop_all()
 
-    def call(self, function: str, job: Mapping[str, Any]) -> Generator[Event, None, bool]:
+    def call(self, function: str, job: Mapping[str, Any]) -> Generator[Json, None, bool]:
         """Returns whether it did the job. One that has worked before may decline, or have died while it waited."""
         assert self.process.stdin and self.process.stdout
         began, self._used = not self._used, True
@@ -164,8 +169,7 @@ class _Worker:
         if -(status := self.process.wait()) in (getattr(signal, "SIGKILL", None), signal.SIGTERM):
             return Stopped(f"The work was stopped from outside ({signal.strsignal(-status)}), as when memory runs out.")
         self._log.seek(0)
-        last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return Crashed(signal.strsignal(-status) if status < 0 else last_line[:300] or f"status {status}")
+        return Crashed(status, self._log.read().decode(errors="replace"))
 
     def close(self) -> None:
         with self._files, suppress(OSError), self.process:

@@ -82,8 +82,8 @@ def missing_ops(error: Exception) -> list[str]:
     return sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error))))
 
 
-def save(model: Any, folder: Path) -> None:
-    """The signature takes one sample as `x`, or one graph of any size, and gives `probabilities`."""
+def save(model: Any, folder: Path, output_name: str) -> None:
+    """The signature takes one sample as `x`, or one graph of any size, and has one output."""
     if len(model.inputs) == 1:
         specs = {"x": tf.TensorSpec((1, *model.inputs[0].shape[1:]), name="x")}
     else:
@@ -94,7 +94,7 @@ def save(model: Any, folder: Path) -> None:
         if len(model.inputs) > len(inputs):  # a model that reads out batches of graphs gets a batch of one
             nodes = tf.shape(inputs["features"])[:1]
             inputs |= {"graph_ids": tf.zeros(nodes, tf.int32), "graph_sizes": tf.cast(nodes, tf.float32)}
-        return {"probabilities": model(inputs.get("x", inputs), training=False)}
+        return {output_name: model(inputs.get("x", inputs), training=False)}
 
     function = tf.function(serve, autograph=False).get_concrete_function(**specs)
     module = tf.Module()

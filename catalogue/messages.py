@@ -2,9 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 LOG_EVERY = 5.0  # seconds between progress lines, where there is no terminal to redraw
 
@@ -33,16 +32,6 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
                 note(f"{title} {count / total:.0%}, {left} left{', ' if status else ''}{status}")
 
         yield update
-
-
-def cpu_name(machine: Mapping[str, Any]) -> str:
-    """With its instruction sets, on which latency depends more than on the name."""
-    sets = machine.get("instruction_sets")
-    return machine["cpu"] + (f" with {' '.join(sets)}" if sets else "")
-
-
-def percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{fraction:.2%}"
 
 
 def size(count: float | None) -> str:

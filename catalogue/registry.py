@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from catalogue.backend import keras
+from catalogue.kinds import KINDS
+from catalogue.objectives import OBJECTIVES
 from catalogue.runtime.errors import InputError, WorkError, suggest
-from catalogue.task import KINDS, Task
+from catalogue.task import Task
 from catalogue.training.recipes import OPTIONS, Tuning
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +28,7 @@ class Builder:
     name: str
     function: Callable[..., Any]
     takes: tuple[str, ...]
+    tasks: tuple[str, ...]
     tuned: Tuning | Mapping[str, Tuning]
 
     @property
@@ -42,8 +45,11 @@ class Builder:
             option.name: option.default for option in list(inspect.signature(self.function).parameters.values())[1:]
         }
 
-    def tuning(self, kind: str) -> Tuning:
-        return self.tuned if isinstance(self.tuned, Tuning) else self.tuned.get(kind, Tuning())
+    def tuning(self, task: Task) -> Tuning:
+        if not isinstance(self.tuned, Tuning) and task.objective in self.tuned:
+            return self.tuned[task.objective]
+        tuning = self.tuned if isinstance(self.tuned, Tuning) else self.tuned.get(task.kind, Tuning())
+        return OBJECTIVES[task.objective].adapt(tuning)
 
     def options(self, given: Mapping[str, Any], recipe: str = "tuned") -> dict[str, Any]:
         """Every option's value. Text, as from --set, is converted to the type of the default."""
@@ -65,7 +71,7 @@ class Builder:
         except Exception as error:
             raise InputError(f"{self.name} can't be built for shape {task.shape} with {options}: {error}") from error
         if not isinstance(model, keras.Model) or getattr(model, "output_shape", ())[1:] != (task.classes,):
-            raise InputError(f"{self.name} must return a functional keras.Model that ends in task.classify(...).")
+            raise InputError(f"{self.name} must return a functional keras.Model that ends in task.head(...).")
         return model
 
 
@@ -90,22 +96,26 @@ _builders: dict[str, Builder] = {}
 
 
 def register(
-    *, takes: Sequence[str] = ("images",), tuned: Tuning | Mapping[str, Tuning] | None = None
+    *, takes: Sequence[str] = ("images",), tasks: Sequence[str] = (), tuned: Tuning | Mapping[str, Tuning] | None = None
 ) -> Callable[[Function], Function]:
     """Register `function(task, **options) -> keras.Model` under its own name.
 
     Args:
-        takes: The kinds of data that it fits: images, tables, recordings, nodes or graphs.
-        tuned: Its settings under the `tuned` recipe, for all kinds or by kind.
+        takes: The kinds of data that it fits, such as images or tables.
+        tasks: The objectives that it fits (default: all).
+        tuned: Its settings under the `tuned` recipe, for all data, or by the name of a kind or an objective.
     """
 
     def add(function: Function) -> Function:
         _load_own()
-        builder = Builder(function.__name__, function, tuple(takes), tuned or Tuning())
+        builder = Builder(
+            function.__name__, function, tuple(takes), tuple(tasks or OBJECTIVES.names), tuned or Tuning()
+        )
         if builder.name in _builders:
             raise InputError(f"There is a builder named {builder.name!r} already. Rename yours.")
-        if not set(takes) <= set(KINDS):
-            raise InputError(f"{builder.name}: `takes` is a list drawn from {', '.join(KINDS)}.")
+        for name, given, known in (("takes", takes, KINDS.names), ("tasks", tasks, OBJECTIVES.names)):
+            if not set(given) <= set(known):
+                raise InputError(f"{builder.name}: `{name}` is a list drawn from {', '.join(known)}.")
         if inspect.Parameter.empty in builder.defaults.values():
             raise InputError(f"{builder.name}: every parameter after `task` needs a default.")
         _builders[builder.name] = builder
@@ -118,10 +128,10 @@ def _load_own() -> None:
     importlib.import_module("catalogue.models")
 
 
-def names(kind: str | None = None) -> list[str]:
-    """All builders, or those that take a kind of data."""
+def names(kind: str | None = None, task: str | None = None) -> list[str]:
+    """All builders, or those that fit a kind of data and an objective."""
     _load_own()
-    return [name for name, builder in _builders.items() if kind is None or kind in builder.takes]
+    return [name for name, one in _builders.items() if kind in (None, *one.takes) and task in (None, *one.tasks)]
 
 
 def get(name: str) -> Builder:

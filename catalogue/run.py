@@ -2,34 +2,108 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import JsonValue
 
+from catalogue import objectives
 from catalogue.backend import keras
-from catalogue.files import atomic, read_json, write_json
-from catalogue.runtime import scores
+from catalogue.data.dataset import DataRecord
+from catalogue.files import atomic
+from catalogue.kinds import KINDS, Kind
+from catalogue.records import Machine, Record, Scores, StoredRecord
+from catalogue.runtime.decoders import Decoder
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.records import checksum, stored, verified
+from catalogue.runtime.migrations import encoder_from_1, options_from_1, scores_from_1
+from catalogue.runtime.records import Json, checksum, verified
 from catalogue.runtime.samples import Samples
+from catalogue.training.checkpoint import Progress
+from catalogue.training.recipes import Plan, Settings
 
-if TYPE_CHECKING:
-    from catalogue.data.dataset import Dataset
-
-FORMAT = 2
 STORED_PARTS = ("calibration", "val", "test")
-SECTIONS = {"settings", "result", "data", "parts", "plan", "training", "layers", "versions"}  # of run.json
+
+
+class Result(Scores):
+    model: str
+    samples: dict[str, int]
+    params: int
+    baseline_score: float  # on the test samples
+
+
+class Layer(Record):
+    name: str
+    type: str
+    shape: list[int | None]
+    params: int
+    masked: bool = False
+
+
+class Training(Progress):
+    settings: Settings
+    options: dict[str, JsonValue]  # the builder's
+    plan: Plan
+    fit_seconds: float
+    device: str
+    precision: str
+    peak_memory_bytes: int | None
+    peak_gpu_bytes: int | None
+
+    @property
+    def epoch_seconds(self) -> float:
+        """The usual time of a pass over all training samples, with its share of validation."""
+        if self.plan.skip_below:
+            return self.history[-1].seconds * self.plan.steps_an_epoch / sum(row.steps for row in self.history)
+        epochs, seconds = np.diff([(0, 0), *((row.epoch, row.seconds) for row in self.history)], axis=0).T
+        return float(np.median(seconds / epochs))
+
+
+def _run_from_1(old: Json) -> Json:
+    result, data, training, settings = (dict(old[name]) for name in ("result", "data", "training", "settings"))
+    training |= {name: result.pop(name) for name in ("fit_seconds", "device", "precision")}
+    training["history"] = [
+        {"steps": 0, **row, "score": row["accuracy"], "val_score": row["val_accuracy"], "val_merit": row["val_score"]}
+        for row in training["history"]
+    ]
+    data |= {
+        "name": result.pop("dataset"),
+        "encoder": encoder_from_1(data["encoder"]),
+        "decoder": {"task": "classify", "names": result.pop("classes"), "train_counts": data["train_counts"]},
+        "fingerprint": settings["data"],
+        "notes": [],
+        "details": data["notes"],  # any of them may name files or people
+        "source": data["source"] and options_from_1(data["source"]),
+        "cutoffs": None,
+    }
+    return old | {
+        "result": scores_from_1(result) | {"baseline_score": result["majority_accuracy"]},
+        "data": data,
+        "training": training | {"settings": settings, "options": settings["options"], "plan": old["plan"]},
+    }
+
+
+class RunRecord(StoredRecord):
+    migrations = [_run_from_1]
+
+    result: Result
+    data: DataRecord
+    parts: dict[str, int]  # the size of each of STORED_PARTS
+    training: Training | None  # None for a model that was trained elsewhere
+    layers: list[Layer]
+    machine: Machine
+    versions: dict[str, str]
+    checksums: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished training run. `record` is its `run.json`, which is written last."""
+    """A finished run. `record` is its `run.json`, which is written last."""
 
     folder: Path
-    record: dict[str, Any]
+    record: RunRecord
 
     @classmethod
     def open(cls, folder: Path | str) -> Run:
@@ -39,79 +113,60 @@ class Run:
                 raise InputError(f"Training in {folder} has not finished. Repeat its command to go on.")
             raise InputError(f"{folder} is not a run folder. Make one with: python -m catalogue.train MODEL")
         remedy = "Restore it, or train into a new folder."
-        with stored(folder / "run.json", FORMAT, remedy) as record:
-            if missing := SECTIONS - record.keys():
-                raise ValueError(f"it lacks {', '.join(sorted(missing))}")
-            for name, expected in record["checksums"].items():
-                verified(folder / name, expected, remedy)
+        record = RunRecord.read(folder / "run.json", remedy)
+        for name, expected in record.checksums.items():
+            verified(folder / name, expected, remedy)
         return cls(folder, record)
 
     @classmethod
-    def write(
-        cls,
-        folder: Path,
-        record: dict[str, Any],
-        model: keras.Model,
-        samples: Samples,
-        outputs: np.ndarray,
-        dataset: Dataset,
-    ) -> Run:
-        """`samples` and the model's `outputs` for them hold the STORED_PARTS in order, counted in record["parts"]."""
-        from catalogue.data.unseen import Seen
-
-        writers = {
-            "model.keras": model.save,
-            "samples.npz": samples.save,
-            "outputs.npy": lambda to: np.save(to, outputs),
-        }
-        if seen := Seen.of(dataset):
-            writers["seen.npz"] = lambda to: np.savez(to, **seen._asdict())
+    def write(cls, folder: Path, record: RunRecord, writers: Mapping[str, Callable[[Path], object]]) -> Run:
+        """`writers` make the other files, by their names."""
         for name, write in writers.items():
             with atomic(folder / name) as draft:
                 write(draft)
-        record = {
-            "format": FORMAT,
-            **record,
-            "checksums": {name: checksum(folder / name) for name in writers},
-        }
-        write_json(folder / "run.json", record)
-        return cls(folder, read_json(folder / "run.json"))
+        record.checksums = {name: checksum(folder / name) for name in writers}
+        record.write(folder / "run.json")
+        return cls(folder, record)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.record.data.kind]
+
+    @property
+    def decoder(self) -> Decoder:
+        return self.record.data.decoder
 
     @cached_property
-    def result(self) -> dict[str, Any]:
+    def objective(self) -> objectives.Objective:
+        return objectives.fitted(self.decoder)
+
+    @property
+    def training(self) -> Training:
+        if self.record.training is None:
+            raise InputError(f"The model in {self.folder} was trained elsewhere, so its training is not on record.")
+        return self.record.training
+
+    @cached_property
+    def untested(self) -> list[str]:
+        return self.objective.untested(self.labels("test"))
+
+    @cached_property
+    def result(self) -> Json:
         """What `train --json` prints."""
-        untested = scores.untested(self.classes, self.labels("test"))
-        notes = [*self.record["data"]["notes"], *self.record["data"].get("details", ())]
-        notes += scores.coverage(self.classes, untested)
-        return {"run": str(self.folder), **self.record["result"], "untested_classes": untested, "notes": notes}
-
-    @property
-    def public_notes(self) -> list[str]:
-        """What was said of the data, less the notes that may name files or people. Format 1 did not tell them apart."""
-        return self.record["data"]["notes"] if self.record["format"] > 1 else []
-
-    @property
-    def classes(self) -> list[str]:
-        return self.record["result"]["classes"]
-
-    @property
-    def epoch_seconds(self) -> float:
-        """The usual time of a pass over all training samples, with its share of validation."""
-        plan, history = self.record["plan"], self.record["training"]["history"]
-        if plan.get("skip_below"):
-            return history[-1]["seconds"] * plan["steps_an_epoch"] / sum(row["steps"] for row in history)
-        marks = [(0, 0), *((row["epoch"], row["seconds"]) for row in history)]
-        epochs, seconds = np.diff(marks, axis=0).T
-        return float(np.median(seconds / epochs))
-
-    @property
-    def train_counts(self) -> np.ndarray:
-        """The training samples of each class."""
-        return np.array(self.record["data"]["train_counts"])
+        data, training = self.record.data, self.record.training
+        return {
+            "run": str(self.folder),
+            "dataset": data.name,
+            self.decoder.names_key: self.decoder.names,
+            **self.objective.with_aliases(self.record.result.as_json()),
+            **{name: training and getattr(training, name) for name in ("fit_seconds", "device", "precision")},
+            "untested_classes": self.untested,
+            "notes": [*data.notes, *data.details, *objectives.coverage(self.decoder.names, self.untested)],
+        }
 
     def _rows(self, part: str) -> slice:
-        start = sum(self.record["parts"][name] for name in STORED_PARTS[: STORED_PARTS.index(part)])
-        return slice(start, start + self.record["parts"][part])
+        start = sum(self.record.parts[name] for name in STORED_PARTS[: STORED_PARTS.index(part)])
+        return slice(start, start + self.record.parts[part])
 
     @cached_property
     def _samples(self) -> Samples:
@@ -122,17 +177,17 @@ class Run:
         return self._samples.take(self._rows(part))
 
     def labels(self, part: str) -> np.ndarray:
-        """Their class indices, without loading the samples."""
+        """Their labels, without loading the samples."""
         with np.load(self.folder / "samples.npz", allow_pickle=False) as file:
             return file["labels"][self._rows(part)]
 
-    def probabilities(self, part: str) -> np.ndarray:
+    def outputs(self, part: str) -> np.ndarray:
         """What the Keras model gives for those samples."""
         return np.load(self.folder / "outputs.npy", allow_pickle=False)[self._rows(part)]
 
     def seen(self) -> dict[str, np.ndarray] | None:
         """The fields of `unseen.Seen`; None in format 1."""
-        if "seen.npz" not in self.record["checksums"]:
+        if "seen.npz" not in self.record.checksums:
             return None
         with np.load(self.folder / "seen.npz", allow_pickle=False) as file:
             return dict(file)

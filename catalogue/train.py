@@ -11,7 +11,7 @@ from cyclopts import Parameter
 
 from catalogue import cli, registry
 from catalogue.data.options import DataOptions
-from catalogue.messages import note, percent
+from catalogue.messages import note
 from catalogue.runtime.errors import listed
 from catalogue.training.recipes import Recipe, Settings
 
@@ -122,15 +122,13 @@ def command(
         cli.print_json(result)
         return
     print(f"{model} on {result['dataset']}: {result['params']:,} parameters, fitted in {result['fit_seconds']:.1f} s")
-    print(f"Validation accuracy  {percent(result['val_accuracy'])} of {result['samples']['val']:,}")
-    print(
-        f"Test accuracy        {percent(result['test_accuracy'])} of {result['samples']['test']:,} "
-        f"(balanced {percent(result['test_balanced_accuracy'])}, "
-        f"majority class {percent(result['majority_accuracy'])})"
-    )
-    if untested := result["untested_classes"]:
-        print(f"Never tested         {listed(untested)}")
-    print(f"Run folder           {run.folder}")
+    metric = run.decoder.metric
+    lines = {}
+    for title, part, more in zip(("Validation", "Test"), ("val", "test"), run.objective.headline(result), strict=True):
+        score = f"{metric.show(result[f'{part}_score'])} of {result['samples'][part]:,}"
+        lines[f"{title} {metric.title}"] = score + f" ({more})" * bool(more)
+    lines |= {"Never tested": listed(run.untested), "Run folder": str(run.folder)}
+    print(*(f"{title:<{max(map(len, lines))}}  {text}" for title, text in lines.items() if text), sep="\n")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from catalogue import cli
-from catalogue.messages import percent, size
+from catalogue.messages import size
 from catalogue.runtime.errors import WorkError
 from export import export
 from export.request import Request
@@ -34,15 +34,18 @@ def command(
     if common.json:
         cli.print_json(result)
     elif result["artifacts"]:
-        print(f"{result['model']} on {result['dataset']}")
+        from catalogue.runtime.decoders import DECODERS
+
+        metric = DECODERS[result["task"]].metrics[result["metric"]]
+        print(f"{result['model']} on {result['dataset']}: {metric.title}")
         reference = {"precision": "Keras", "bytes": None, "path": "", **result["keras"]}
         rows = [
             [
                 one["precision"],
                 size(one["bytes"]),
                 size(one.get("gzip_bytes")),
-                percent(one["val_accuracy"]),
-                percent(one["test_accuracy"]),
+                metric.show(one["val_score"]),
+                metric.show(one["test_score"]),
                 one["path"],
             ]
             for one in [reference, *result["artifacts"]]

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catalogue.messages import note
+from catalogue.runtime.records import Json
 from export.request import Request
 
 if TYPE_CHECKING:
     from catalogue.run import Run
 
 
-def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **options: Any) -> dict[str, Any]:
+def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **options: Any) -> Json:
     """Convert, check and bundle a run's model, or reopen the bundle that the same request made.
 
     Args:
@@ -36,21 +37,21 @@ def export(run: Run | Path | str, *, builders: Sequence[Path | str] = (), **opti
     folder = run.folder / request.folder_name
     with locked(run.folder):
         if folder.exists():
-            result = bundle.reopen(folder)
+            result = bundle.reopen(folder).result(folder)
             note(f"{folder} is finished already.")
             return result
         return _export(run, request, [Path(path) for path in builders], folder)
 
 
-def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> dict[str, Any]:
+def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> Json:
     from catalogue.files import atomic
     from catalogue.isolation import Stopped
     from catalogue.runtime.errors import WorkError
-    from export import bundle, checks, micro
-    from export.conversion import convert
+    from export import bundle, checks
+    from export.manifest import Manifest, Rejection
+    from export.tflite.conversion import convert
 
-    if request.target == "micro":
-        micro.require()
+    request.runtime.require()
     passed, reasons, notes = {}, {}, list[str]()
     note(f"Converting to {', '.join(request.precisions)}.")
     try:
@@ -70,13 +71,14 @@ def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> d
                         path.unlink(missing_ok=True)
                         reasons[precision] = request.advised(precision, str(error).replace(str(path), "the file"))
             accepted = [passed[one] for one in request.precisions if one in passed]
-            rejected = [{"precision": one, "reason": reasons[one]} for one in request.precisions if one in reasons]
+            rejected = [Rejection(precision=one, reason=reasons[one]) for one in request.precisions if one in reasons]
             if not accepted:
                 raise _NothingAccepted
-            bundle.write(draft, run, request, accepted, rejected, checks.recommend(accepted, run), notes)
+            bundle.write(draft, run, request, accepted, rejected, notes)
     except _NothingAccepted:
-        return {"bundle": None, "artifacts": [], "rejected": rejected, "recommended": None, "notes": []}
-    return bundle.result(folder)
+        failures = [one.as_json() for one in rejected]
+        return {"bundle": None, "artifacts": [], "rejected": failures, "recommended": None, "notes": []}
+    return Manifest.open(folder).result(folder)
 
 
 class _NothingAccepted(Exception):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Literal, get_args
 
 from catalogue.runtime.errors import InputError, suggest
+from export.targets import DEFAULT, TARGETS, Target
 
 Precision = Literal["float32", "float16", "dynamic", "int8", "int16x8"]
-Target = Literal["litert", "micro"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
 MAX_CLUSTERS = 128
 
@@ -19,8 +19,8 @@ class Request:
 
     Args:
         precision: A precision to export; may be repeated (default: all that the model supports).
-        target: The runtime that will run the files: LiteRT, or TFLite Micro.
-        tolerance: Reject a file that loses more validation accuracy than this, in points, and over two samples.
+        target: The runtime that will run the files: litert, or micro for TFLite Micro.
+        tolerance: Reject a file that loses more than this on validation data: points of accuracy, or percent of error.
         with_samples: Put the test samples in the bundle, so that it can measure accuracy on a board.
         qat: Fine-tune with int8 rounding in the loop, to win back what plain int8 loses.
         prune: Fine-tune while setting this fraction of the larger kernels' weights to zero.
@@ -29,7 +29,7 @@ class Request:
     """
 
     precision: tuple[Precision, ...] = ()
-    target: Target = "litert"
+    target: str = DEFAULT
     tolerance: float = 1.0
     with_samples: bool = False
     qat: bool = False
@@ -38,11 +38,11 @@ class Request:
     epochs: int | None = None
 
     def __post_init__(self) -> None:
-        for value, known in [(self.target, get_args(Target)), *((one, PRECISIONS) for one in self.precision)]:
+        for value, known in [(self.target, TARGETS.names), *((one, PRECISIONS) for one in self.precision)]:
             if value not in known:
                 raise InputError(f"Unknown precision or target {value!r}. {suggest(value, known)}")
         if not 0 <= self.tolerance <= 100:
-            raise InputError("--tolerance is in points of accuracy, from 0 to 100.")
+            raise InputError("--tolerance is in points of accuracy or percent of error, from 0 to 100.")
         self._check_compression()
 
     def _check_compression(self) -> None:
@@ -57,13 +57,16 @@ class Request:
             raise InputError("--qat, --prune and --weight-clusters make int8 files only. Leave out --precision.")
 
     @property
+    def runtime(self) -> Target:
+        return TARGETS[self.target]
+
+    @property
     def compresses(self) -> bool:
         return bool(self.qat or self.prune or self.weight_clusters)
 
     @property
     def block_sparse(self) -> bool:
-        """TFLite Micro has no sparse kernels."""
-        return bool(self.prune) and self.target != "micro"
+        return bool(self.prune) and self.runtime.sparse_kernels
 
     @property
     def precisions(self) -> list[str]:
@@ -72,7 +75,7 @@ class Request:
         return [one for one in PRECISIONS if one in self.precision or not self.precision]
 
     def advised(self, precision: str, reason: str) -> str:
-        """The reason for a rejection, and what to try if it is a loss of accuracy in int8."""
+        """The reason for a rejection, and what to try if it is a worse score in int8."""
         if precision != "int8" or not reason.startswith("it loses"):
             return reason
         if self.prune or self.weight_clusters:

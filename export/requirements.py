@@ -19,10 +19,9 @@ RUNTIME = [
     f"tflite-runtime; {MAYBE_32_BIT}",
     f"numpy<2; {MAYBE_32_BIT}",
 ]
-SHEETS = ["pandas>=2.2", "openpyxl  # only for .xlsx files", f"pyarrow; {OTHERWISE}  # only for .parquet files"]
-READERS = {"images": ["pillow>=10.1"], "tables": SHEETS, "recordings": SHEETS, "nodes": SHEETS}
+REMARKS = {"openpyxl": "  # only for .xlsx files", "pyarrow": f"; {OTHERWISE}  # only for .parquet files"}
 
 
-def text(input_format: str) -> str:
-    """What predicting from raw files of this format needs."""
-    return "\n".join([*RUNTIME, *READERS.get(input_format, []), ""])
+def text(packages: tuple[str, ...]) -> str:
+    """The runtime, and an encoder's own packages."""
+    return "\n".join([*RUNTIME, *(name + REMARKS.get(name, "") for name in packages), ""])

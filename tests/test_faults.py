@@ -65,7 +65,7 @@ def alive(session):
 def assert_whole(out, digits_run, digits_export):
     """Whatever looks finished is, and equals the work of an unbroken command."""
     for path in out.glob("run.json"):
-        assert (Run.open(path.parent).probabilities("test") == digits_run.probabilities("test")).all()
+        assert (Run.open(path.parent).outputs("test") == digits_run.outputs("test")).all()
     for path in out.glob("trials/*/run.json"):
         Run.open(path.parent)
     for folder in [*out.glob("bundle*/"), *out.glob("trials/*/bundle*/")]:

@@ -28,7 +28,7 @@ def stored(tmp_path):
 def test_a_run_opens_exports_and_reports(stored):
     (folder,) = stored.glob("comparison/trials/*")
     run = Run.open(folder)
-    np.testing.assert_allclose(run.model()(run.samples("test").arrays["x"]), run.probabilities("test"), atol=1e-5)
+    np.testing.assert_allclose(run.model()(run.samples("test").arrays["x"]), run.outputs("test"), atol=1e-5)
     assert train("logistic", from_arrays(*load_wine(return_X_y=True), name="wine"), out=folder).result == run.result
     assert "logistic on wine" in report(folder).read_text()
 

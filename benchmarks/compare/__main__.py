@@ -1,13 +1,13 @@
 """python -m benchmarks.compare"""
 
 from pathlib import Path
-from typing import Any
 
 from benchmarks.compare import compare
 from catalogue import cli
 from catalogue.data.options import DataOptions
-from catalogue.messages import duration, percent, size
+from catalogue.messages import duration, size
 from catalogue.runtime.errors import WorkError, listed
+from catalogue.runtime.records import Json
 from catalogue.training.recipes import Recipe
 from export.request import Precision
 
@@ -72,34 +72,37 @@ def command(
         raise WorkError(result["problem"])
 
 
-def _print(result: dict[str, Any]) -> None:
-    print(f"{result['dataset']} on {result['device']}; seeds: {result['seeds']}, validation folds: {result['folds']}")
+def _print(json: Json) -> None:
+    from benchmarks.compare.records import Comparison
+
+    result = Comparison(**json)
+    metric = result.measure
+    print(
+        f"{result.dataset} on {result.device}: {metric.title}; seeds: {result.seeds}, validation folds: {result.folds}"
+    )
     rows = [
         [
             row["name"],
             row.get("precision") or "",
             row.get("status", "yardstick"),
-            percent(row.get("val_accuracy")),
-            percent(row.get("test_accuracy")),
-            size(row.get("bytes")),
-            size(row.get("ram_bytes")),
+            *(metric.show(row.get(f"{part}_{metric.name}")) for part in ("val", "test")),
+            *(size(row.get(key)) for key in ("bytes", "ram_bytes")),
             duration((row.get("latency_us") or {}).get("p95")),
         ]
-        for row in result["results"] + result["yardsticks"]
+        for row in json["results"] + json["yardsticks"]
     ]
     cli.print_table(["Model", "Precision", "Status", "Validation", "Test", "Size", "Memory", "p95"], rows)
-    for row in result["results"]:
-        if row["status"] == "failed":
-            print(f"{row['name']} failed: {row['reason']}")
-    if chosen := result["recommended"]:
-        figures = f"{size(chosen['bytes'])}, {percent(chosen['test_accuracy'])} on test data"
-        if untested := result.get("untested_classes"):
-            figures += f", which has no {listed(untested)}"
-        print(f"\nRecommended: {chosen['path']} ({figures})")
-        print(chosen["why"], *result["warnings"], sep="\n")
-        if tied := [one["name"] for one in result["comparisons"] if one["verdict"] == "can't be told apart"]:
+    for row in result.results:
+        if row.status == "failed":
+            print(f"{row.name} failed: {row.reason}")
+    if chosen := result.recommended:
+        figures = f"{size(chosen.bytes)}, {metric.show(chosen.test_score)} on test data"
+        if result.untested_classes:
+            figures += f", which has no {listed(result.untested_classes)}"
+        print(f"\nRecommended: {chosen.path} ({figures})", chosen.why, *result.warnings, sep="\n")
+        if tied := [one.name for one in result.comparisons if one.verdict == "can't be told apart"]:
             print(f"A paired test can't tell it from: {', '.join(tied)}.")
-    print(f"Report: {result['report']}")
+    print(f"Report: {result.report}")
 
 
 if __name__ == "__main__":

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from catalogue.messages import duration, size
 from catalogue.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from benchmarks.records import Costs
 
 BYTES = {"": 1, "b": 1, "k": 2**10, "kb": 2**10, "kib": 2**10, "m": 2**20, "mb": 2**20, "mib": 2**20, "gb": 2**30}
 MICROSECONDS = {"us": 1, "µs": 1, "μs": 1, "ms": 10**3, "s": 10**6}
@@ -39,13 +42,12 @@ class Budget:
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
-    def _limits(self, figures: dict[str, Any]) -> list[tuple[float, str]]:
+    def _limits(self, costs: Costs) -> list[tuple[float, str]]:
         """For each limit, the share of it that a file uses, and a phrase with both figures."""
-        latency = figures.get("latency_us") or {}
         limits: list[tuple[str, str, Any, Any, Any]] = [
-            ("--max-size", "size", self.bytes, figures["bytes"], size),
-            ("--max-ram", "memory", self.ram_bytes, figures.get("ram_bytes"), size),
-            ("--max-latency", "p95 latency", self.latency_us, latency.get("p95"), duration),
+            ("--max-size", "size", self.bytes, costs.bytes, size),
+            ("--max-ram", "memory", self.ram_bytes, costs.ram_bytes, size),
+            ("--max-latency", "p95 latency", self.latency_us, costs.latency_us and costs.latency_us.p95, duration),
         ]
         for flag, name, limit, value, _ in limits:
             if limit and value is None:
@@ -56,9 +58,9 @@ class Budget:
             if limit
         ]
 
-    def use(self, figures: dict[str, Any]) -> float:
+    def use(self, costs: Costs) -> float:
         """The share of the tightest limit that a file uses."""
-        return max((share for share, _ in self._limits(figures)), default=0.0)
+        return max((share for share, _ in self._limits(costs)), default=0.0)
 
-    def broken(self, figures: dict[str, Any]) -> str:
-        return " and ".join(phrase for share, phrase in self._limits(figures) if share > 1)
+    def broken(self, costs: Costs) -> str:
+        return " and ".join(phrase for share, phrase in self._limits(costs) if share > 1)

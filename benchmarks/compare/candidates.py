@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from catalogue import registry
 from catalogue.runtime.errors import InputError, suggest
+from catalogue.runtime.records import Json
 from catalogue.training.recipes import Settings
 
 SETTINGS = {
@@ -40,6 +42,11 @@ class Candidate:
             )
 
         return " ".join([self.model, *(f"{name}={show(value)}" for name, value in self.varied.items())])
+
+    @property
+    def identity(self) -> Json:
+        """The fields that name its rows."""
+        return json.loads(json.dumps({"name": self.name, "model": self.model, "varied": self.varied}))
 
     @property
     def options(self) -> dict[str, Any]:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from benchmarks.compare.budget import Budget
-from benchmarks.compare.experiment import Experiment, Outcome
-from benchmarks.compare.statistics import Scores, holm
-from catalogue.messages import percent, size
+from benchmarks.compare.experiment import CandidateResult, Experiment
+from benchmarks.compare.records import Finished, Verdict
+from benchmarks.compare.statistics import TrialScores, holm
+from catalogue.messages import size
 from catalogue.run import Run
+from catalogue.runtime.records import Json
 from export import bundle
 
 SIGNIFICANCE = 0.05
@@ -22,113 +23,101 @@ SIGNIFICANCE = 0.05
 class Entry:
     """One candidate in one precision."""
 
-    outcome: Outcome
-    scores: Scores
-    row: dict[str, Any]
+    result: CandidateResult
+    scores: TrialScores
+    row: Finished
 
     @property
     def name(self) -> str:
-        return f"{self.row['name']} in {self.row['precision']}"
+        return f"{self.row.name} in {self.row.precision}"
 
 
-def summary(scores: Scores) -> dict[str, Any]:
-    return {
-        "val_accuracy": float(scores.by_sample.mean()),
-        "val_score": scores.val_score,
-        "test_accuracy": float(np.mean(scores.test)),
-        "test_interval": scores.test_interval(),
-    }
-
-
-def entries_of(outcomes: list[Outcome], experiment: Experiment, budget: Budget) -> tuple[list[Entry], float | None]:
-    """An entry for each file, and the validation accuracy that `seconds_to_accuracy` refers to."""
-    runs = {outcome.candidate.name: [Run.open(folder) for folder in outcome.folders] for outcome in outcomes}
+def entries_of(
+    results: list[CandidateResult], experiment: Experiment, budget: Budget
+) -> tuple[list[Entry], float | None]:
+    """An entry for each file, and the validation score that `seconds_to_accuracy` refers to."""
+    runs = [[Run.open(folder) for folder in result.folders] for result in results]
     if not runs:
         return [], None
-    finals = [np.mean([run.result["val_accuracy"] for run in group]) for group in runs.values()]
-    goal = math.floor(100 * np.median(finals) - 0.5) / 100
-    entries = []
-    for outcome in outcomes:
-        stored = [bundle.predictions(outcome.bundle(index)) for index in range(len(outcome.trials))]
-        for precision, figures in outcome.files.items():
+    finals = [np.mean([run.record.result.val_score for run in group]) for group in runs]
+    goal, entries = experiment.folds[0].objective.goal(float(np.median(finals))), []
+    for result, group in zip(results, runs, strict=True):
+        stored = [bundle.predictions(result.bundle(index)) for index in range(len(result.trials))]
+        for precision, costs in result.files.items():
             if not all(f"{precision}/val" in found for found in stored):
                 continue
             predictions = [{part: found[f"{precision}/{part}"] for part in ("val", "test")} for found in stored]
-            scores = Scores.of(experiment.folds, predictions)
-            row = {
-                **identity(outcome),
-                "precision": precision,
-                "status": "over budget" if budget.broken(figures) else "fits",
-                "reason": budget.broken(figures) or None,
-                **summary(scores),
-                "test_accuracies": np.mean(scores.test, 1).tolist(),
-                **figures,
-                **_training_costs(runs[outcome.candidate.name], goal),
-            }
-            entries.append(Entry(outcome, scores, row))
+            scores = TrialScores.of(experiment.folds, predictions)
+            row = Finished(
+                **result.candidate.identity,
+                precision=precision,
+                status="over budget" if budget.broken(costs) else "fits",
+                reason=budget.broken(costs) or None,
+                path=str(result.bundle() / bundle.file_name(precision)),
+                runs=[str(run.folder) for run in group],
+                **scores.summary(),
+                **costs.as_json() | _training_costs(group, goal),
+            )
+            entries.append(Entry(result, scores, row))
     return entries, goal
 
 
-def identity(outcome: Outcome) -> dict[str, Any]:
-    return {"name": outcome.candidate.name, "model": outcome.candidate.model, "varied": dict(outcome.candidate.varied)}
-
-
-def _training_costs(runs: list[Run], goal: float) -> dict[str, Any]:
-    records = [run.record["training"] for run in runs]
-    reached = [next((e["seconds"] for e in one["history"] if e["val_accuracy"] >= goal), math.inf) for one in records]
+def _training_costs(runs: list[Run], goal: float) -> Json:
+    trainings, sign = [run.training for run in runs], runs[0].decoder.metric.sign
+    reached = [
+        next((row.seconds for row in one.history if sign * row.val_score >= sign * goal), math.inf) for one in trainings
+    ]
+    peaks = ("peak_memory_bytes", "peak_gpu_bytes")
     return {
-        "recipe": runs[0].record["plan"]["recipe"],
-        "params": runs[0].result["params"],
-        "fit_seconds": float(np.mean([run.result["fit_seconds"] for run in runs])),
-        "epoch_seconds": float(np.median([run.epoch_seconds for run in runs])),
-        "seconds_to_accuracy": float(np.median(reached)) if np.isfinite(np.median(reached)) else None,
-        **{key: max(one[key] or 0 for one in records) or None for key in ("peak_memory_bytes", "peak_gpu_bytes")},
-        "runs": [str(run.folder) for run in runs],
+        "recipe": trainings[0].plan.recipe,
+        "params": runs[0].record.result.params,
+        "fit_seconds": np.mean([one.fit_seconds for one in trainings]),
+        "epoch_seconds": np.median([one.epoch_seconds for one in trainings]),
+        "seconds_to_accuracy": np.median(reached) if np.isfinite(np.median(reached)) else None,
+        **{key: max(getattr(one, key) or 0 for one in trainings) or None for key in peaks},
     }
 
 
 def choose(entries: list[Entry]) -> tuple[Entry, str] | None:
-    """The smallest fitting file within one standard error of the most accurate one, and why it won."""
-    fitting = [entry for entry in entries if entry.row["status"] == "fits"]
+    """The smallest fitting file within one standard error of the best one, and why it won."""
+    fitting = [entry for entry in entries if entry.row.status == "fits"]
     if not fitting:
         return None
-    best = max(fitting, key=lambda entry: (entry.scores.val_score, -entry.row["bytes"]))
-    gaps = [(entry, best.scores.minus(entry.scores)) for entry in fitting]
-    close = [(entry, gap) for entry, gap in gaps if gap.mean <= gap.error + 1e-12]
-    winner, gap = min(close, key=lambda pair: pair[0].row["bytes"])
-    measure = "balanced validation accuracy" if best.scores.folds[0].unbalanced else "validation accuracy"
+    best = max(fitting, key=lambda entry: (entry.scores.val_merit, -entry.row.bytes))
+    close = [entry for entry in fitting if best.scores.lead_over(entry.scores).within_noise()]
+    winner, metric = min(close, key=lambda entry: entry.row.bytes), best.row.measure
+    measure = f"{'balanced ' * (best.scores.weights is not None)}validation {metric.title}"
     among = "that fit the budget" if len(fitting) < len(entries) else "compared"
     if winner is best:
         return winner, (
-            f"{winner.name} has the best {measure} ({percent(winner.scores.val_score)}) of the {len(fitting)} files "
+            f"{winner.name} has the best {measure} ({metric.show(winner.row.val_score)}) of the {len(fitting)} files "
             f"{among}, and no smaller one comes within a standard error of it."
         )
+    error = metric.show_gap(best.scores.minus(winner.scores).error)
     return winner, (
-        f"{winner.name} ({size(winner.row['bytes'])}) is the smallest file within a standard error of the best "
-        f"{measure}: {percent(winner.scores.val_score)}, against {percent(best.scores.val_score)} for {best.name} "
-        f"({size(best.row['bytes'])}), with a standard error of {100 * gap.error:.2f} points on the difference."
+        f"{winner.name} ({size(winner.row.bytes)}) is the smallest file within a standard error of the best "
+        f"{measure}: {metric.show(winner.row.val_score)}, against {metric.show(best.row.val_score)} for {best.name} "
+        f"({size(best.row.bytes)}), with a standard error of {error} on the difference."
     )
 
 
 def leaders(entries: list[Entry], winner: Entry | None) -> list[Entry]:
-    """One entry for each candidate, the best first: the winner's own, or else the most accurate."""
-    ranked = sorted(entries, key=lambda one: (one is not winner, -one.scores.val_score, one.row["bytes"]))
-    return [
-        one for place, one in enumerate(ranked) if all(one.outcome is not other.outcome for other in ranked[:place])
-    ]
+    """One entry for each candidate, the best first: the winner's own, or else its best."""
+    ranked = sorted(entries, key=lambda one: (one is not winner, -one.scores.val_merit, one.row.bytes))
+    return [one for place, one in enumerate(ranked) if all(one.result is not other.result for other in ranked[:place])]
 
 
-def verdicts(winner: Entry, others: dict[str, Scores]) -> list[dict[str, Any]]:
+def verdicts(winner: Entry, others: dict[str, TrialScores]) -> list[Verdict]:
     """The paired test of the winner against each other model and yardstick. Any two might have been compared."""
     gaps = {name: winner.scores.minus(scores) for name, scores in others.items()}
     p_values = holm([gap.p_value for gap in gaps.values()], math.comb(len(others) + 1, 2)).tolist()
     return [
-        {
-            "name": name,
-            "difference": gap.mean,
-            "standard_error": gap.error,
-            "p_value": p_value,
-            "verdict": "can't be told apart" if p_value >= SIGNIFICANCE else "worse" if gap.mean > 0 else "better",
-        }
+        Verdict(
+            name=name,
+            difference=gap.mean,
+            standard_error=gap.error,
+            p_value=p_value,
+            verdict="can't be told apart" if p_value >= SIGNIFICANCE else "worse" if gap.mean > 0 else "better",
+        )
         for (name, gap), p_value in zip(gaps.items(), p_values, strict=True)
     ]

@@ -17,6 +17,7 @@ from catalogue import registry
 from catalogue.data.options import DataOptions
 from catalogue.messages import note
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.records import Json
 from catalogue.training.recipes import Settings
 from export.request import Request
 
@@ -40,7 +41,7 @@ def compare(
     scheduler: str | None = None,
     jobs: int | None = None,
     builders: Sequence[Path | str] = (),
-) -> dict[str, Any]:
+) -> Json:
     """Train, export and measure candidates under equal conditions, and recommend one file.
 
     The arguments are the options of `python -m benchmarks.compare`, and the result is what its --json prints.
@@ -70,7 +71,7 @@ def compare(
     dataset = load(data)
     stored = stored_folds(sorted(Path(out).glob("trials/*-seed*")), dataset) if out else []
     dataset = stored[0] if stored else dataset
-    candidates = expand(models or dataset.kind.candidates(dataset), vary)
+    candidates = expand(models or dataset.kind.candidates(dataset.samples.shape), vary)
     for candidate in candidates:
         dataset.for_builder(registry.get(candidate.model))
     sources = {f"{Path(file).stem}_{n}.py": Path(file).read_text(encoding="utf-8") for n, file in enumerate(builders)}
@@ -91,7 +92,7 @@ def compare(
     ):
         if finished := results.finished(folder):
             note(f"{folder} is finished already.")
-            return finished
+            return finished.as_json()
         board.check()
         with closing(Cluster(scheduler) if scheduler else Executor(jobs)) as executor:
             experiment = Experiment(
@@ -105,7 +106,7 @@ def compare(
                 folder,
                 Path(scratch),
             )
-            return results.produce(experiment, candidates, budget, "width" not in vary, builders)
+            return results.produce(experiment, candidates, budget, "width" not in vary, builders).as_json()
 
 
 def _digest(value: Any) -> str:

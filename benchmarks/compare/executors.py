@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from benchmarks.compare.trial import Outcomes, Trial, attempt, run_trials
+from benchmarks.compare.trial import FinishedTrials, Trial, attempt, run_trials
 from catalogue.cuda import has_gpu
 from catalogue.files import atomic
 from catalogue.isolation import Pool
@@ -35,7 +35,7 @@ class Executor:
         self.jobs = jobs or (1 if has_gpu() else max(1, min(limits.cores(), room)))
         self.workers = Pool()
 
-    def run(self, trials: Sequence[Trial], data: Path, out: Path) -> Outcomes:
+    def run(self, trials: Sequence[Trial], data: Path, out: Path) -> FinishedTrials:
         return run_trials(trials, data, out, self.jobs, self.workers)
 
     def close(self) -> None:
@@ -57,7 +57,7 @@ class Cluster(Executor):
             raise WorkError(f"Can't reach the Dask scheduler at {address}: {error}") from error
         self.folds: dict[str, Any] = {}
 
-    def run(self, trials: Sequence[Trial], data: Path, out: Path) -> Outcomes:
+    def run(self, trials: Sequence[Trial], data: Path, out: Path) -> FinishedTrials:
         import distributed
 
         if not self.client.nthreads():

@@ -13,6 +13,7 @@ from benchmarks.compare.candidates import Candidate
 from benchmarks.compare.executors import Executor
 from benchmarks.compare.trial import Trial
 from benchmarks.devices import Device, Job
+from benchmarks.records import Costs
 from catalogue.data import storage
 from catalogue.data.dataset import Dataset
 from catalogue.data.options import VAL_FOLDS
@@ -22,8 +23,8 @@ from catalogue.messages import note, progress
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from catalogue.training.recipes import Settings
-from export import bundle
-from export.anatomy import describe
+from export.manifest import Manifest
+from export.tflite.anatomy import describe
 
 FEW_SAMPLES = 100  # a validation set below this is too noisy to choose on
 FEW_GROUPED_SAMPLES = 2000  # samples of one person or recording tell much the same
@@ -41,20 +42,20 @@ def folds_of(dataset: Dataset) -> list[Dataset]:
         return [dataset]
     folds = {dataset.fingerprint: dataset}
     for number in sorted(set(range(1, VAL_FOLDS + 1)) - {raw.options.val_fold}):
-        fold = raw.dataset(number)
+        fold = Dataset.of(raw, number)
         folds.setdefault(fold.fingerprint, fold)
     return list(folds.values())
 
 
 @dataclass
-class Outcome:
-    """A candidate's trials, and the measured figures of the first one's files."""
+class CandidateResult:
+    """A candidate's trials, and the costs of the first one's files."""
 
     candidate: Candidate
     trials: list[Trial]
     folders: list[Path]
     failure: str | None
-    files: dict[str, dict[str, Any]]
+    files: dict[str, Costs]  # by precision
 
     def bundle(self, index: int = 0) -> Path:
         return self.folders[index] / self.trials[index].bundle_name
@@ -91,12 +92,12 @@ class Experiment:
             trials.append(Trial(candidate.model, candidate.options, settings, export, data, self.builders, probe))
         return trials
 
-    def run(self, candidates: Sequence[Candidate], probe: bool = False) -> list[Outcome]:
+    def run(self, candidates: Sequence[Candidate], probe: bool = False) -> list[CandidateResult]:
         """Finish every trial first and measure after, so that no training disturbs a timing."""
         trials = [self._trials(candidate, probe) for candidate in candidates]
         failures = self._execute([trial for group in reversed(trials) for trial in group], probe)
-        outcomes = [
-            Outcome(
+        results = [
+            CandidateResult(
                 candidate,
                 group,
                 [self.out / "trials" / trial.name for trial in group],
@@ -105,8 +106,8 @@ class Experiment:
             )
             for candidate, group in zip(candidates, trials, strict=True)
         ]
-        self._measure([outcome for outcome in outcomes if not outcome.failure])
-        return outcomes
+        self._measure([result for result in results if not result.failure])
+        return results
 
     def _execute(self, trials: list[Trial], probe: bool) -> dict[str, str]:
         folder, unique = self.out / "trials", {trial.name: trial for trial in trials}
@@ -128,20 +129,21 @@ class Experiment:
                 update(count, f"{trial.model} {'failed' if failure else 'finished'}")
         return failures
 
-    def _measure(self, outcomes: list[Outcome]) -> None:
+    def _measure(self, results: list[CandidateResult]) -> None:
         jobs, rows = [], []
-        for outcome in outcomes:
+        for result in results:
             try:
-                run, artifacts = Run.open(outcome.folders[0]), bundle.result(outcome.bundle())["artifacts"]
+                run, artifacts = Run.open(result.folders[0]), Manifest.open(result.bundle()).artifacts
             except WorkError as error:
-                outcome.failure = str(error)
+                result.failure = str(error)
                 continue
-            first = np.arange(min(run.record["parts"]["val"], TIMED_SAMPLES))
+            first = np.arange(min(run.record.parts["val"], TIMED_SAMPLES))
             samples = run.samples("val").take(first).compact()
             for artifact in artifacts:
-                jobs.append(Job(Path(artifact["path"]), samples))
-                rows.append({"path": artifact["path"], **describe(Path(artifact["path"])), "latency_us": None})
-                outcome.files[artifact["precision"]] = rows[-1]
+                jobs.append(Job(result.bundle() / artifact.file, samples, run.decoder))
+                rows.append((result, artifact.precision, describe(jobs[-1].path).as_json()))
         note(f"Measuring {len(jobs)} files on {self.device.address}.")
         for index, figures in self.device.measure(jobs, 1) if jobs else ():
-            rows[index] |= {key: figures[key] for key in ("latency_us", "ram_bytes", "machine") if key in figures}
+            rows[index][2].update(figures)
+        for result, precision, figures in rows:
+            result.files[precision] = Costs(**figures)

@@ -4,34 +4,34 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.metrics import recall_score
 
 from benchmarks.compare import choice
 from benchmarks.compare.budget import Budget
 from benchmarks.compare.candidates import Candidate
 from benchmarks.compare.choice import Entry
-from benchmarks.compare.experiment import Experiment, Outcome
+from benchmarks.compare.experiment import CandidateResult, Experiment
+from benchmarks.compare.records import Comparison, Failed, Finished, NamedRejection, Recommendation, Skipped, Yardstick
 from benchmarks.compare.sizing import fit_to_budget
-from benchmarks.compare.statistics import Scores
+from benchmarks.compare.statistics import TrialScores
 from benchmarks.compare.yardsticks import yardsticks
+from benchmarks.report.objectives import PROFILES
 from benchmarks.report.page import write_comparison
-from benchmarks.report.profile import Profile
-from catalogue.files import atomic, set_aside, write_json
-from catalogue.messages import note, percent
+from catalogue.files import atomic, set_aside
+from catalogue.messages import note
+from catalogue.records import Scores
 from catalogue.run import Run
+from catalogue.runtime.decoders import DECODERS
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.records import TooNew, checksum, stored
+from catalogue.runtime.records import Json, TooNew
 from export import bundle, export
-
-FORMAT = 1
-PATH_KEYS = ("report", "path", "bundle", "runs")
+from export.manifest import Manifest
+from export.targets import TARGETS
 
 
 def produce(
@@ -40,172 +40,136 @@ def produce(
     budget: Budget,
     free_width: bool,
     builders: Sequence[Path | str],
-) -> dict[str, Any]:
-    folds, out = experiment.folds, experiment.out
-    skipped: list[Outcome] = []
-    if budget or experiment.device.target == "micro":
+) -> Comparison:
+    folds, out, decoder = experiment.folds, experiment.out, experiment.folds[0].decoder
+    skipped: list[CandidateResult] = []
+    if budget or not TARGETS[experiment.device.target].has_all_ops:
         candidates, skipped = fit_to_budget(candidates, budget, experiment, free_width and bool(budget))
-    outcomes = experiment.run(candidates) if candidates else []
-    entries, goal = choice.entries_of([one for one in outcomes if not one.failure], experiment, budget)
+    results = experiment.run(candidates) if candidates else []
+    trained = [one for one in results if not one.failure]
+    entries, goal = choice.entries_of(trained, experiment, budget)
     winner, why = choice.choose(entries) or (None, None)
     leaders = choice.leaders(entries, winner)
-    simple = {name: Scores.of(folds, predictions) for name, predictions in yardsticks(folds).items()}
+    simple = {name: TrialScores.of(folds, predictions) for name, predictions in yardsticks(folds).items()}
     rivals = {entry.name: entry.scores for entry in leaders[1:]} | simple
-    rows = [entry.row for entry in entries] + [
-        _unfinished(one, budget) for one in skipped + outcomes if one.failure or one in skipped
-    ]
-
-    result = {
-        "format": FORMAT,
-        "report": str(out / "report.html"),
-        "dataset": folds[0].name,
-        "classes": folds[0].classes,
-        "samples": {part: len(indices) for part, indices in folds[0].splits.items()},
-        **dict.fromkeys(("notes", "data_notes"), folds[0].all_notes),
-        "untested_classes": folds[0].untested_classes,
-        "recipe": experiment.settings["recipe"],
-        "seeds": experiment.seeds,
-        "folds": len(folds),
-        "balanced": folds[0].unbalanced,
-        "device": experiment.device.address,
-        "budget": asdict(budget),
-        "accuracy_goal": goal,
-        "results": rows,
-        "rejected": [
-            {"name": one.candidate.name, **rejection}
-            for one in outcomes
-            if not one.failure
-            for rejection in bundle.result(one.bundle())["rejected"]
+    unfinished = [_unfinished(one, budget) for one in skipped + results if one not in trained]
+    rows, show = [*(entry.row for entry in entries), *unfinished], decoder.metric.show
+    names: Json = {decoder.names_key: decoder.names}
+    comparison = Comparison(
+        report=str(out / "report.html"),
+        dataset=folds[0].name,
+        task=decoder.task,
+        metric=decoder.metric.name,
+        **names,
+        samples={part: len(indices) for part, indices in folds[0].splits.items()},
+        notes=folds[0].all_notes,
+        data_notes=folds[0].all_notes,
+        untested_classes=folds[0].untested,
+        recipe=experiment.settings["recipe"],
+        seeds=experiment.seeds,
+        folds=len(folds),
+        balanced=folds[0].objective.weights(folds[0].labels("val")) is not None,
+        device=experiment.device.address,
+        budget=budget,
+        accuracy_goal=goal,
+        results=rows,
+        rejected=[
+            NamedRejection(name=one.candidate.name, **rejection.as_json())
+            for one in trained
+            for rejection in Manifest.open(one.bundle()).rejected
         ],
-        "yardsticks": [{"name": name, **choice.summary(scores)} for name, scores in simple.items()],
-        "comparisons": choice.verdicts(winner, rivals) if winner else [],
-        "recommended": _ship(winner, why, experiment, builders) if winner and why else None,
-        "problem": None if winner else _nearest_miss(rows, budget),
-        "warnings": [
-            f"The {name} beats the recommended network on validation data "
-            f"({percent(scores.val_score)} against {percent(winner.scores.val_score)}), though it has no .tflite file."
+        yardsticks=[Yardstick(name=name, **scores.summary()) for name, scores in simple.items()],
+        comparisons=choice.verdicts(winner, rivals) if winner else [],
+        recommended=_ship(winner, why, experiment, builders) if winner and why else None,
+        problem=None if winner else _nearest_miss(rows, budget),
+        warnings=[
+            f"The {name} beats the recommended network on validation data ({show(scores.summary()['val_score'])} "
+            f"against {show(winner.row.val_score)}), though it has no .tflite file."
             for name, scores in simple.items()
-            if winner and scores.val_score > winner.scores.val_score
+            if winner and scores.val_merit > winner.scores.val_merit
         ],
-    }
+    )
     note("Writing the report.")
     profiles = [
-        Profile(one.name, Run.open(one.outcome.folders[0]), one.outcome.bundle(), one.row["precision"])
+        PROFILES[decoder.task](one.name, Run.open(one.result.folders[0]), one.result.bundle(), one.row.precision)
         for one in leaders
     ]
-    write_comparison(out / "report.html", result, profiles)
-    portable = _with_paths(result, lambda path: os.path.relpath(path, out))
-    _write_csv(out / "results.csv", pd.json_normalize([_flat(row) for row in portable["results"]], sep="_"))
-    _write_csv(out / "classes.csv", _class_table(profiles))
-    write_json(out / "results.json", portable)  # last: it marks the comparison as finished
-    return _located(portable, out)
+    write_comparison(out / "report.html", comparison, profiles)
+    comparison.move_paths(lambda path: os.path.relpath(path, out))
+    _write_csv(out / "results.csv", pd.json_normalize([_flat(row.as_json()) for row in comparison.results], sep="_"))
+    by_output = [{"name": profile.name, **row} for profile in profiles for row in profile.by_output()]
+    _write_csv(out / f"{decoder.names_key}.csv", pd.DataFrame(by_output or {"name": []}))
+    comparison.write(out / "results.json")  # last: it marks the comparison as finished
+    comparison.move_paths(lambda path: str(out / path))
+    return comparison
 
 
-def finished(folder: Path) -> dict[str, Any] | None:
-    """The result of a comparison that has no failed candidate, and whose outputs are whole."""
+def finished(folder: Path) -> Comparison | None:
+    """A comparison that has no failed candidate, and whose outputs are whole."""
     try:
-        with stored(folder / "results.json", FORMAT, "") as record:
-            result = _located(record, folder)
-            if result["recommended"]:
-                bundle.reopen(folder / "bundle")
-            whole = all((folder / name).stat().st_size for name in ("results.csv", "classes.csv"))
-            whole &= (folder / "report.html").read_bytes().rstrip().endswith(b"</html>")
-            return result if whole and all(row["status"] != "failed" for row in result["results"]) else None
+        comparison = Comparison.read(folder / "results.json", "")
+        comparison.move_paths(lambda path: str(folder / path))
+        if comparison.recommended:
+            bundle.reopen(folder / "bundle")
+        tables = ("results", DECODERS[comparison.task].names_key)
+        whole = all((folder / f"{name}.csv").stat().st_size for name in tables)
+        whole &= (folder / "report.html").read_bytes().rstrip().endswith(b"</html>")
+        return comparison if whole and all(row.status != "failed" for row in comparison.results) else None
     except TooNew:
         raise
-    except InputError:  # all of it can be made again from the trials
+    except (InputError, FileNotFoundError):  # all of it can be made again from the trials
         return None
 
 
-def _unfinished(outcome: Outcome, budget: Budget) -> dict[str, Any]:
-    """The row of a candidate that failed, or that was skipped because its cheapest file breaks the budget."""
-    if outcome.failure:
-        return {**choice.identity(outcome), "precision": None, "status": "failed", "reason": outcome.failure}
-    precision, figures = min(outcome.files.items(), key=lambda item: budget.use(item[1]))
-    costs = {key: value for key, value in figures.items() if key != "path"}
-    return {
-        **choice.identity(outcome),
-        "precision": precision,
-        "status": "skipped",
-        "reason": budget.broken(figures),
-        **costs,
-    }
+def _unfinished(result: CandidateResult, budget: Budget) -> Failed | Skipped:
+    if result.failure:
+        return Failed(**result.candidate.identity, precision=None, status="failed", reason=result.failure)
+    precision, costs = min(result.files.items(), key=lambda item: budget.use(item[1]))
+    about = result.candidate.identity | costs.as_json()
+    return Skipped(**about, precision=precision, status="skipped", reason=budget.broken(costs))
 
 
-def _nearest_miss(rows: list[dict[str, Any]], budget: Budget) -> str:
-    measured = [row for row in rows if row["status"] != "failed"]
+def _nearest_miss(rows: Sequence[Finished | Skipped | Failed], budget: Budget) -> str:
+    measured = [row for row in rows if not isinstance(row, Failed)]
     if not measured:
-        return "Every candidate failed. " + " ".join(f"{row['name']}: {row['reason']}" for row in rows[:3])
+        return "Every candidate failed. " + " ".join(f"{row.name}: {row.reason}" for row in rows[:3])
     nearest = min(measured, key=budget.use)
-    return f"Nothing fits. The nearest miss is {nearest['name']} in {nearest['precision']}: {nearest['reason']}."
+    return f"Nothing fits. The nearest miss is {nearest.name} in {nearest.precision}: {nearest.reason}."
 
 
-def _ship(winner: Entry, why: str, experiment: Experiment, builders: Sequence[Path | str]) -> dict[str, Any]:
+def _ship(winner: Entry, why: str, experiment: Experiment, builders: Sequence[Path | str]) -> Recommendation:
     """A bundle with the first trial's file alone: a later seed would be chosen for its luck."""
     row, folder = winner.row, experiment.out / "bundle"
-    made = export(
-        winner.outcome.folders[0], builders=builders, precision=row["precision"], target=experiment.device.target
-    )
-    (artifact,) = made["artifacts"]
-    if not _is_shipped(folder, Path(artifact["path"]), why):
+    request = {"precision": row.precision, "target": experiment.device.target}
+    made = Path(export(winner.result.folders[0], builders=builders, **request)["bundle"])
+    (artifact,) = Manifest.open(made).artifacts
+    if not _is_shipped(folder, artifact.sha256, why):
         with atomic(folder) as draft:
-            shutil.copytree(made["bundle"], draft)
+            shutil.copytree(made, draft)
             with (draft / "README.md").open("a", encoding="utf-8") as card:
                 card.write(f"\n## Why this model\n\n{why}\n")
             if folder.exists():
                 set_aside(folder, "is damaged or outdated")
-    return {
-        **{key: row[key] for key in ("name", "model", "precision", "latency_us", "ram_bytes")},
-        **{key: artifact[key] for key in ("bytes", "val_accuracy", "test_accuracy")},
-        "path": str(folder / Path(artifact["path"]).name),
-        "bundle": str(folder),
-        "why": why,
-    }
+    return Recommendation(
+        **{key: getattr(row, key) for key in ("name", "model", "precision", "latency_us", "ram_bytes")},
+        **{key: getattr(artifact, key) for key in ("bytes", *Scores.model_fields, *(artifact.model_extra or ()))},
+        path=str(folder / artifact.file),
+        bundle=str(folder),
+        why=why,
+    )
 
 
-def _is_shipped(folder: Path, file: Path, why: str) -> bool:
+def _is_shipped(folder: Path, sha256: str, why: str) -> bool:
     with suppress(InputError, OSError, UnicodeError):
-        same = checksum(Path(bundle.reopen(folder)["artifacts"][0]["path"])) == checksum(file)
+        same = bundle.reopen(folder).artifacts[0].sha256 == sha256
         return same and why in (folder / "README.md").read_text(encoding="utf-8")
     return False
 
 
-def _with_paths(value: Any, change: Callable[[str], str], key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: item if name == "varied" else _with_paths(item, change, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_paths(item, change, key) for item in value]
-    return change(value) if key in PATH_KEYS else value
-
-
-def _located(record: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Stored paths start at the comparison's folder, so that it can move; these open from the current one."""
-    return _with_paths(record, lambda path: str(folder / path))
-
-
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
+def _flat(row: Json) -> Json:
     low, high = row.get("test_interval", (None, None))
     plain = {key: value for key, value in row.items() if not isinstance(value, list) and key != "varied"}
     return {**plain, "test_low": low, "test_high": high}
-
-
-def _class_table(profiles: list[Profile]) -> pd.DataFrame:
-    rows = [
-        {"name": profile.name, "class": name, "test_accuracy": share}
-        for profile in profiles
-        for name, share in zip(
-            profile.run.classes,
-            recall_score(
-                profile.labels,
-                profile.predicted,
-                labels=range(len(profile.run.classes)),
-                average=None,
-                zero_division=float("nan"),
-            ),
-            strict=True,
-        )
-    ]
-    return pd.DataFrame(rows, columns=["name", "class", "test_accuracy"])
 
 
 def _write_csv(path: Path, table: pd.DataFrame) -> None:

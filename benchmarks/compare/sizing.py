@@ -6,7 +6,7 @@ import math
 
 from benchmarks.compare.budget import Budget
 from benchmarks.compare.candidates import Candidate
-from benchmarks.compare.experiment import Experiment, Outcome
+from benchmarks.compare.experiment import CandidateResult, Experiment
 
 WIDTHS = (0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 1.0, 1.25, 1.5, 2.0)
 TIMING_SLACK = 1.3  # a first timing or memory reading may be off by this much
@@ -16,22 +16,22 @@ ROUNDS = 3
 
 def fit_to_budget(
     candidates: list[Candidate], budget: Budget, experiment: Experiment, free_width: bool
-) -> tuple[list[Candidate], list[Outcome]]:
+) -> tuple[list[Candidate], list[CandidateResult]]:
     """The candidates worth training, and the probes of those that can't fit.
 
     One that is too large is tried narrower. Of those that leave room, the largest is also tried wider.
     """
 
-    def use(probe: Outcome) -> float:
-        return min(budget.use(figures) for figures in probe.files.values())
+    def use(probe: CandidateResult) -> float:
+        return min(budget.use(costs) for costs in probe.files.values())
 
-    def fits(probe: Outcome) -> bool:
+    def fits(probe: CandidateResult) -> bool:
         files = probe.files.values()
         return any(
-            budget.use(one) <= TIMING_SLACK and one["bytes"] <= SIZE_SLACK * (budget.bytes or math.inf) for one in files
+            budget.use(one) <= TIMING_SLACK and one.bytes <= SIZE_SLACK * (budget.bytes or math.inf) for one in files
         )
 
-    def resized(probe: Outcome) -> list[Candidate]:
+    def resized(probe: CandidateResult) -> list[Candidate]:
         """Costs grow with the square of the width at most."""
         width = probe.candidate.width if free_width and not probe.failure else None
         if width is None:
@@ -40,7 +40,7 @@ def fit_to_budget(
         return [probe.candidate.with_width(allowed[-1])] if allowed[-1] != width else []
 
     kept: list[Candidate] = []
-    skipped: list[Outcome] = []
+    skipped: list[CandidateResult] = []
     tried = {candidate.name for candidate in candidates}
     for round_number in range(ROUNDS):
         probes = experiment.run(candidates, probe=True)

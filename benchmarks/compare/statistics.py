@@ -3,86 +3,110 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from catalogue.data.dataset import Dataset
+from catalogue.runtime.records import Json
+from catalogue.statistics import Estimate, by_group
 
 EXACT = 16  # gains, up to which every choice of signs is tried
 
 
 class Difference(NamedTuple):
+    """In the metric's unit, and above 0 where the first model is better."""
+
     mean: float
     error: float  # one standard error, from the samples alone
     p_value: float  # of this one pair
 
 
 @dataclass
-class Scores:
-    """Whether each trial got each validation and test sample right. Trial i ran on fold i % len(folds)."""
+class TrialScores:
+    """Each trial's merit on each validation and test sample. Trial i ran on fold i % len(folds)."""
 
     folds: Sequence[Dataset]
     val: list[np.ndarray]
     test: list[np.ndarray]
+    test_predictions: Sequence[np.ndarray] = ()
 
     @classmethod
-    def of(cls, folds: Sequence[Dataset], predictions: Sequence[dict[str, np.ndarray]]) -> Scores:
-        def hits(part: str) -> list[np.ndarray]:
-            used = (folds[index % len(folds)] for index in range(len(predictions)))
-            pairs = zip(predictions, used, strict=True)
-            return [(found[part] == fold.samples.labels[fold.splits[part]]).astype(float) for found, fold in pairs]
+    def of(cls, folds: Sequence[Dataset], predictions: Sequence[dict[str, np.ndarray]]) -> TrialScores:
+        pairs, merits = list(zip(predictions, itertools.cycle(folds), strict=False)), folds[0].objective.merits
+        val, test = ([merits(found[part], fold.labels(part)) for found, fold in pairs] for part in ("val", "test"))
+        return cls(folds, val, test, [found["test"] for found in predictions])
 
-        return cls(folds, hits("val"), hits("test"))
-
-    @property
+    @cached_property
     def by_sample(self) -> np.ndarray:
-        """Each validation sample's share of right answers, over the trials on its fold."""
+        """Each validation sample's mean merit, over the trials on its fold."""
         return np.concatenate([np.mean(self.val[fold :: len(self.folds)], 0) for fold in range(len(self.folds))])
 
-    @property
-    def weights(self) -> np.ndarray:
-        """Of validation samples, summing to 1. They differ only where classes are unbalanced."""
-        labels = np.concatenate([fold.samples.labels[fold.splits["val"]] for fold in self.folds])
-        weights = self.folds[0].class_weights[labels].astype(float)
-        return weights / weights.sum()
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        return self.folds[0].objective.weights(np.concatenate([fold.labels("val") for fold in self.folds]))
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        groups = [found for fold in self.folds if (found := fold.groups_of("val")) is not None]
+        return np.concatenate(groups) if groups else None
 
     @property
-    def val_score(self) -> float:
-        return round(float(self.weights @ self.by_sample), 12)  # so that equal scores tie
+    def val_merit(self) -> float:
+        return round(float(np.average(self.by_sample, weights=self.weights)), 12)  # so that equal scores tie
+
+    def summary(self) -> Json:
+        """The fields of a `Yardstick`, but for its name."""
+        fold, objective = self.folds[0], self.folds[0].objective
+        name, trials = (
+            objective.metric.name,
+            [fold.decoder.figures(one, fold.labels("test")) for one in self.test_predictions],
+        )
+        means = pd.DataFrame(trials).select_dtypes("number").mean().add_prefix("test_").to_dict()
+        figures = {
+            "task": objective.name,
+            "metric": name,
+            "val_score": objective.score(self.val_merit),
+            f"val_{name}": objective.score(self.by_sample.mean()),
+            "test_score": means[f"test_{name}"],
+            "test_scores": [trial[name] for trial in trials],
+            "test_interval": self.test_interval(),
+        }
+        return objective.with_aliases(figures | means)
 
     def test_interval(self) -> list[float]:
-        """95%: Wilson's for the test set's size (or Student's over its groups), widened for the trials' spread."""
-        hits, means = np.mean(self.test, 0), np.mean(self.test, 1)
-        mean, count, z = float(hits.mean()), len(hits), stats.norm.ppf(0.975)
-        centre = (mean + z**2 / (2 * count)) / (1 + z**2 / count)
-        half = z * math.sqrt(mean * (1 - mean) / count + (z / (2 * count)) ** 2) / (1 + z**2 / count)
-        units = _units(self.folds[:1], "test")
-        grouped = 0.0 if units is None else _margin(*_error((hits - mean) / count, units))
-        spread = _margin(*_error((means - mean) / len(means)))
-        sides = (mean - centre + half, centre + half - mean)
-        below, above = (math.hypot(max(side, grouped), spread) for side in sides)
-        return [max(0.0, mean - below), min(1.0, mean + above)]
+        """95%: for the test set's size (or by Student over its groups), widened for the trials' spread."""
+        merits, objective, groups = np.mean(self.test, 0), self.folds[0].objective, self.folds[0].groups_of("test")
+        grouped = 0.0 if groups is None else _margin(Estimate.of(merits, groups=groups))
+        spread = _margin(Estimate.of(np.mean(self.test, 1)))
+        below, above = (math.hypot(max(side, grouped), spread) for side in objective.margins(merits))
+        return sorted(objective.score(merits.mean() + change) for change in (-below, above))
 
-    def minus(self, other: Scores) -> Difference:
-        """The paired difference in validation score. It must stand out from both the samples' and the seeds' noise."""
-        gaps, weights, units = self.by_sample - other.by_sample, self.weights, _units(self.folds, "val")
-        mean = float(weights @ gaps)
-        error, freedom = _error(weights * (gaps - mean), units)
-        p_value = mcnemar(_by_unit(weights * gaps, units))
+    def lead_over(self, other: TrialScores) -> Estimate:
+        """The paired difference in validation merit."""
+        return Estimate.of(self.by_sample - other.by_sample, self.weights, self.groups)
+
+    def minus(self, other: TrialScores) -> Difference:
+        """That lead with its test. It must stand out from both the samples' and the seeds' noise."""
+        lead, gaps = self.lead_over(other), self.by_sample - other.by_sample
+        p_value = mcnemar(by_group(gaps * (1 if self.weights is None else self.weights), self.groups))
         if len(self.folds) == 1:  # across folds, the samples' noise already holds that of the trials
-            count = max(len(self.val), len(other.val))
-            trials = np.broadcast_to((np.array(self.val) - np.array(other.val)) @ weights, count)
-            between, trial_freedom = _error((trials - mean) / count)
-            if between > 1e-10:
-                both = math.hypot(error, between)
-                freedom = both**4 / (error**4 / freedom + between**4 / trial_freedom)  # Welch
-                p_value = max(p_value, float(2 * stats.t.sf(abs(mean) / both, freedom)))
-        return Difference(mean, error, p_value)
+            trials = Estimate.of(np.average(np.array(self.val) - np.array(other.val), 1, self.weights))
+            if trials.error > 1e-10:
+                both = math.hypot(lead.error, trials.error)
+                freedom = both**4 / (lead.error**4 / lead.freedom + trials.error**4 / trials.freedom)  # Welch
+                p_value = max(p_value, float(2 * stats.t.sf(abs(lead.mean) / both, freedom)))
+        score, low = self.folds[0].objective.score, min(self.val_merit, other.val_merit)
+        step = max(abs(lead.mean), 1e-6)
+        slope = abs(score(low + step) - score(low)) / step
+        return Difference(slope * lead.mean, slope * lead.error, p_value)
 
 
 def mcnemar(gains: np.ndarray) -> float:
@@ -108,23 +132,5 @@ def holm(p_values: Sequence[float], pairs: int) -> np.ndarray:
     return corrected.clip(max=1)
 
 
-def _units(folds: Sequence[Dataset], part: str) -> np.ndarray | None:
-    """The group of each sample of a part. Samples of one person or recording err together."""
-    if folds[0].groups is None:
-        return None
-    return np.concatenate([fold.groups[fold.splits[part]] for fold in folds if fold.groups is not None])
-
-
-def _by_unit(values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
-    return values if units is None else np.bincount(np.unique(units, return_inverse=True)[1], values)
-
-
-def _error(residuals: np.ndarray, units: np.ndarray | None = None) -> tuple[float, float]:
-    """The standard error of a mean, from each sample's share of the deviation; and its degrees of freedom."""
-    residuals = _by_unit(residuals, units if units is not None and np.ptp(units) else None)
-    freedom = max(len(residuals) - 1, 1)
-    return math.sqrt(np.sum(residuals**2) * len(residuals) / freedom), freedom
-
-
-def _margin(error: float, freedom: float) -> float:
-    return float(stats.t.ppf(0.975, freedom) * error)
+def _margin(estimate: Estimate) -> float:
+    return float(stats.t.ppf(0.975, estimate.freedom) * estimate.error)

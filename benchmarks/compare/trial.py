@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from catalogue.backend import tf
 from catalogue.data import storage
@@ -21,7 +20,7 @@ from catalogue.isolation import Crashed, Pool, Report, inline
 from catalogue.reuse import warm_up
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError, explained
-from catalogue.runtime.records import TooNew
+from catalogue.runtime.records import Json, TooNew
 from catalogue.train import train
 from export import bundle, export
 from export.request import Request
@@ -34,9 +33,9 @@ PROBE_SAMPLES = 16
 @dataclass(frozen=True)
 class Trial:
     model: str
-    options: dict[str, Any]
-    settings: dict[str, Any]
-    export: dict[str, Any]
+    options: Json
+    settings: Json
+    export: Json
     data: str  # a fold's fingerprint
     builders: dict[str, str]  # the user's builder files, by name
     probe: bool = False  # train on a few samples only, to learn what the model's files will cost
@@ -68,10 +67,10 @@ class Trial:
             return False
 
 
-Outcomes = Iterator[tuple[Trial, str | None]]  # each trial as it ends, with the reason if it failed
+FinishedTrials = Iterator[tuple[Trial, str | None]]  # each trial as it ends, with the reason if it failed
 
 
-def run_trials(trials: Sequence[Trial], data: Path, out: Path, jobs: int, workers: Pool) -> Outcomes:
+def run_trials(trials: Sequence[Trial], data: Path, out: Path, jobs: int, workers: Pool) -> FinishedTrials:
     """Make each trial's run folder and bundle under `out`, `jobs` at a time. Its fold is `data / trial.data`."""
     threads = ThreadPoolExecutor(jobs)
     try:
@@ -102,7 +101,7 @@ def attempt(trial: Trial, data: Path, out: Path, workers: Pool, careful: bool = 
     return None
 
 
-def _run(report: Report, fields: dict[str, Any], data: str, out: str, careful: bool) -> None:
+def _run(report: Report, fields: Json, data: str, out: str, careful: bool) -> None:
     trial = Trial(**fields)
     warm_up()
     with tempfile.TemporaryDirectory() as scratch:

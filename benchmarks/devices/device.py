@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from catalogue.runtime.errors import InputError, suggest
 from catalogue.runtime.measure import Job
+from catalogue.runtime.records import Json
+from export.targets import DEFAULT
 
 
 class Device:
     timed = True  # it gives latencies
-    target = "litert"  # the export target whose files it runs
+    target = DEFAULT  # the export target whose files it runs
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -23,11 +24,11 @@ class Device:
         """Why this file can't run here, if it can't."""
         return None
 
-    def measure(self, jobs: Sequence[Job], threads: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    def measure(self, jobs: Sequence[Job], threads: int) -> Iterator[tuple[int, Json]]:
         """Yield (a job's index, some of its figures) as they become known.
 
-        Every device gives `accuracy`, `balanced_accuracy`, `latency_us`, `load_ms`, `ram_bytes`, `machine` and
-        `method`; docs/devices.md has the rest.
+        They are fields of `Measurement`. Every device gives the decoder's `scores`, `latency_us`, `load_ms`,
+        `ram_bytes`, `machine` and `method`.
         """
         raise NotImplementedError
 

@@ -9,9 +9,9 @@ import tempfile
 import threading
 from collections.abc import Generator
 from contextlib import suppress
-from typing import Any
 
 from benchmarks.devices.agent import MARK
+from catalogue.runtime.records import Json
 
 PARTING_SECONDS = 5  # for the board to clean up and hang up
 
@@ -24,7 +24,7 @@ class Ended(Exception):
     """`ssh` has exited; the arguments are its status and the end of its standard error."""
 
 
-def converse(command: list[str], payload: bytes, patience: float) -> Generator[dict[str, Any], None, None]:
+def converse(command: list[str], payload: bytes, patience: float) -> Generator[Json, None, None]:
     """Send `payload`, and yield the agent's messages until the caller closes this, or else raise."""
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     leaving = threading.Event()

@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -18,6 +17,7 @@ from benchmarks.devices import agent, link
 from benchmarks.devices.device import Device, Job, device
 from catalogue import runtime
 from catalogue.runtime.errors import InputError, WorkError
+from catalogue.runtime.records import Json
 
 ENVIRONMENT = "~/.venvs/edge-catalogue"  # used where it exists; recent systems let pip install nowhere else
 PATIENCE = 120.0  # seconds without any progress
@@ -54,7 +54,7 @@ class Ssh(Device):
     def check(self) -> None:
         list(self.measure([], 1))
 
-    def measure(self, jobs: Sequence[Job], threads: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    def measure(self, jobs: Sequence[Job], threads: int) -> Iterator[tuple[int, Json]]:
         if not shutil.which("ssh"):
             raise WorkError("--device ssh:// needs the OpenSSH client. Install it, so that `ssh` runs.")
         source, archive = Path(agent.__file__).read_bytes(), _pack(jobs, threads)
@@ -88,7 +88,7 @@ class Ssh(Device):
         start = shlex.quote(f"import sys; del sys.path[0]; exec(sys.stdin.buffer.read({source_bytes}))")
         return shlex.join(["sh", "-c", f'{choose}; exec "$p" -B -c {start}'])  # whatever the login shell is
 
-    def _explain(self, message: dict[str, Any], jobs: Sequence[Job]) -> str:
+    def _explain(self, message: Json, jobs: Sequence[Job]) -> str:
         if "missing" in message:
             # By Python's width, not the architecture's name: 32-bit Raspberry Pi OS reports aarch64.
             narrow = message["bits"] == 32
@@ -118,14 +118,19 @@ def _pack(jobs: Sequence[Job], threads: int) -> bytes:
     sample_sets = {id(job.samples): job.samples for job in jobs}  # a bundle's files share theirs
     with tempfile.TemporaryDirectory() as scratch:
         with ZipFile(Path(scratch, "work.zip"), "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-            for module in Path(runtime.__file__).parent.glob("*.py"):
-                archive.write(module, f"runtime/{module.name}")
+            for module in Path(runtime.__file__).parent.rglob("*.py"):
+                archive.write(module, module.relative_to(Path(runtime.__file__).parents[1]))
             for key, samples in sample_sets.items():
                 samples.compact().save(Path(scratch, "samples.npz"))
                 archive.write(Path(scratch, "samples.npz"), f"{key}.npz")
             listing = []
             for index, job in enumerate(jobs):
                 archive.write(job.path, name := f"{index}.tflite")
-                listing.append({"file": name, "samples": f"{id(job.samples)}.npz", "encoder": job.encoder})
+                about = {
+                    "decoder": job.decoder.record(),
+                    "encoder": job.encoder,
+                    "options": [job.output, job.forgetful],
+                }
+                listing.append({"file": name, "samples": f"{id(job.samples)}.npz", **about})
             archive.writestr("order.json", json.dumps({"threads": threads, "jobs": listing}))
         return Path(scratch, "work.zip").read_bytes()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catalogue.data.labels import match_classes
+from catalogue.objectives.classify.labels import match_classes
 
 LABEL_FILES = (  # {} is the model's own name
     *("{}.txt", "{}.labels", "{}_labels.txt", "{}-labels.txt", "{}.labels.txt", "labels.txt", "labelmap.txt"),

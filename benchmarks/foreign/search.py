@@ -12,11 +12,12 @@ from scipy import special
 from benchmarks.foreign.classes import Order, found_order, label_texts, stated_order
 from benchmarks.foreign.data import TRIED, Offer
 from benchmarks.foreign.feeds import Feed, feeds
-from catalogue.runtime import scores
 from catalogue.runtime.arrays import check_size
+from catalogue.runtime.decoders.classify import ClassDecoder
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Inputs, Rows, Samples
+from catalogue.statistics import Estimate
 
 FIRST_ROUND, BEHIND = 100, 0.1  # samples that every feed gets; one that is this far behind then gets no more
 OVERCONFIDENT = 5  # times as many errors as its probabilities foretell
@@ -85,7 +86,7 @@ class Search:
 
     def _attempt(self, feed: Feed, indices: np.ndarray) -> Attempt:
         answers, labels = self.model.predict_on_all_cores(self._fed(feed, indices)), self.offer.forms[0].labels[indices]
-        predicted = scores.predicted(answers)
+        predicted = ClassDecoder([]).predict(answers)
         order = self.stated or found_order(self.offer.classes, self.outputs, predicted, labels)
         return Attempt(feed, order, predicted, order.hits(predicted, labels), _probabilities(answers).max(1).mean())
 
@@ -113,8 +114,7 @@ class Search:
 def _likeliest(attempts: list[Attempt]) -> Attempt:
     """The first that is as accurate as any but for noise, and not overconfident, as too large a scale makes it."""
     best = max(attempts, key=lambda one: one.hits.sum())
-    losses = [best.hits.astype(int) - one.hits for one in attempts]
-    close = [one for one, lost in zip(attempts, losses, strict=True) if lost.sum() <= 2 * np.linalg.norm(lost)]
+    close = [one for one in attempts if Estimate.of(best.hits.astype(int) - one.hits).within_noise(errors=2)]
     return next((one for one in close if OVERCONFIDENT * (1 - one.confidence) >= 1 - one.hits.mean()), close[0])
 
 

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catalogue.isolation import Crashed, Report, Stopped, isolated
-from catalogue.runtime import scores
+from catalogue.objectives import coverage
+from catalogue.objectives.classify.labels import missing_classes
+from catalogue.runtime.decoders.classify import ClassDecoder
 from catalogue.runtime.errors import WorkError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.measure import Job
 from catalogue.runtime.model import Model
 from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Samples
-from export.anatomy import describe, parse
+from export.tflite.anatomy import describe, parse
 
 if TYPE_CHECKING:
     from benchmarks.foreign.data import Offer
@@ -42,12 +44,12 @@ def try_out(path: Path, offer: Offer | None) -> tuple[Job, str | None, float | N
             (found,) = isolated(f"{__name__}:_try", order)
         except (Crashed, Stopped) as cause:
             raise WorkError(f"{path} crashes the runtime ({cause}). It may be damaged.") from None
-        job = Job(path, Samples.load(Path(scratch, "fed.npz")), {"format": "foreign", "output": found["output"]})
+        job = Job(path, Samples.load(Path(scratch, "fed.npz")), ClassDecoder([]), None, found["output"], True)
     say(*found["notes"])
     if offer is None:
         return job, None, None, []
-    untested = scores.untested(offer.classes, offer.forms[0].labels[-offer.counts[2] :])
-    say(*scores.coverage(offer.classes, untested))
+    untested = missing_classes(offer.classes, offer.forms[0].labels[-offer.counts[2] :])
+    say(*coverage(offer.classes, untested))
     return job, offer.name, found["val_accuracy"], untested
 
 

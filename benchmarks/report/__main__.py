@@ -8,8 +8,8 @@ from catalogue import cli
 
 def report(run: Path | str, builders: Sequence[Path | str] = ()) -> Path:
     """Write `report.html` into a run folder, exporting the run first if need be."""
+    from benchmarks.report.objectives import PROFILES
     from benchmarks.report.page import write_run
-    from benchmarks.report.profile import Profile
     from catalogue.run import Run
     from catalogue.runtime.errors import WorkError
     from export import export
@@ -19,7 +19,8 @@ def report(run: Path | str, builders: Sequence[Path | str] = ()) -> Path:
     if not exported["artifacts"]:
         raise WorkError(f"{run} can't be exported: {exported['rejected'][0]['reason']}")
     name = f"{opened.result['model']} in {exported['recommended']}"
-    write_run(opened.folder / "report.html", Profile(name, opened, Path(exported["bundle"]), exported["recommended"]))
+    profile = PROFILES[opened.decoder.task](name, opened, Path(exported["bundle"]), exported["recommended"])
+    write_run(opened.folder / "report.html", profile)
     return opened.folder / "report.html"
 
 

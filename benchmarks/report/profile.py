@@ -5,20 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from sklearn.manifold import TSNE
-from sklearn.metrics import confusion_matrix
 
 from catalogue.run import Run
 from catalogue.runtime.model import Model, dequantize
+from catalogue.runtime.records import Json
 from catalogue.runtime.samples import Nodes, Samples
 from export import bundle
-from export.anatomy import op_name, parse
+from export.tflite.anatomy import op_name, parse
 
 MAPPED_SAMPLES = 400
-SHOWN = 6  # pairs of classes
 
 
 @dataclass
@@ -40,38 +37,14 @@ class Profile:
     def predicted(self) -> np.ndarray:
         return bundle.predictions(self.bundle)[f"{self.precision}/test"]
 
-    @cached_property
-    def confusion(self) -> np.ndarray:
-        return confusion_matrix(self.labels, self.predicted, labels=range(len(self.run.classes)))
-
-    @property
-    def mistakes(self) -> np.ndarray:
-        return np.flatnonzero(self.predicted != self.labels)
-
-    @property
-    def pair_errors(self) -> np.ndarray:
-        """Errors between two classes, either way, above the diagonal."""
-        return np.triu(self.confusion + self.confusion.T, 1)
-
-    def largest_pairs(self, counts: np.ndarray) -> list[dict[str, Any]]:
-        order = np.argsort(-np.abs(counts), axis=None, kind="stable")[:SHOWN]
-        pairs = zip(*np.unravel_index(order, counts.shape), strict=True)
-        names = self.run.classes
-        return [{"first": names[a], "second": names[b], "count": int(counts[a, b])} for a, b in pairs if counts[a, b]]
-
-    def moved_errors(self, other: Profile) -> dict[str, Any]:
-        """What changes in going from this model to `other`."""
-        ours, theirs = self.predicted != self.labels, other.predicted != other.labels
-        return {
-            "name": other.name,
-            "shared": int((ours & theirs).sum()),
-            "fixed": int((ours & ~theirs).sum()),
-            "new": int((theirs & ~ours).sum()),
-            "pairs": self.largest_pairs(other.pair_errors - self.pair_errors),
-        }
+    def by_output(self) -> list[Json]:
+        """Test figures for each of the model's outputs, as rows of a CSV file."""
+        raise NotImplementedError
 
     def feature_map(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Some test samples' indices, and their places on a t-SNE map of what the last dense layer sees."""
+        from sklearn.manifold import TSNE
+
         chosen = np.random.default_rng(0).permutation(len(self.labels))[:MAPPED_SAMPLES]
         features = self._features(self.samples(chosen))
         if features is None or len(chosen) < 8 or features.shape[1] < 2 or not features.std(0).any():

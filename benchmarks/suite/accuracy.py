@@ -4,17 +4,18 @@ import itertools
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
 from cyclopts import Parameter
 
-from benchmarks.compare.yardsticks import forest
+from benchmarks.compare.yardsticks import trees
 from benchmarks.suite.records import record
 from catalogue import cli
 from catalogue.data.dataset import Dataset
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
+from catalogue.runtime.records import Json
 from catalogue.train import train
 from catalogue.training.recipes import Settings
 from export import export
@@ -31,10 +32,10 @@ def command(
     keep: Path | None = None,
     csv: Path | None = None,
 ) -> None:
-    """The mean accuracy of plain train and export commands.
+    """The mean score of plain train and export commands.
 
     Args:
-        models: Builders' names, or forest for the random forest.
+        models: Builders' names, or forest for the tree ensemble.
         seeds: Runs of each model, from seed 42 on.
         folds: Test on each of this many folds in turn.
         assignments: NAME=VALUE for a builder's option.
@@ -52,22 +53,26 @@ def command(
                 about = {"data": dataset.name, "model": " ".join([model, *assignments]), "seed": seed}
                 rows += [{**about, "fold": dataset.source and dataset.source.fold, **scores} for scores in found]
     record(rows, "benchmarks.suite.accuracy", csv)
-    figures = {"val_accuracy": "mean", "test_accuracy": ["mean", "sem", "count"], "bytes": "max"}
+    metric = dataset.decoder.metric.name
+    figures = {f"val_{metric}": "mean", f"test_{metric}": ["mean", "sem", "count"], "bytes": "max"}
     print(pd.DataFrame(rows).groupby(["data", "model", "form"], sort=False).agg(figures).round(4).to_string())
 
 
 def _scores(
     model: str, dataset: Dataset, options: dict[str, str], seed: int, precisions: tuple[str, ...], out: Path
-) -> list[dict[str, Any]]:
+) -> list[Json]:
+    name = dataset.decoder.metric.name
     if model == "forest":
-        hits = {part: found == dataset.samples.labels[dataset.splits[part]] for part, found in forest(dataset).items()}
-        forms = {"scikit-learn": {f"{part}_accuracy": right.mean() for part, right in hits.items()}}
+        found = {
+            part: dataset.decoder.figures(one, dataset.labels(part)) for part, one in (trees(dataset) or {}).items()
+        }
+        forms: dict[str, Json] = {"scikit-learn": {f"{part}_{name}": one[name] for part, one in found.items()}}
     else:
         run = train(model, dataset, out=out, options=options, seed=seed)
         forms = {"keras": run.result}
         if precisions:  # every file counts, even one that export would reject
             forms |= {one["precision"]: one for one in export(run, precision=precisions, tolerance=100)["artifacts"]}
-    keys = ("val_accuracy", "test_accuracy", "params", "bytes")
+    keys = (f"val_{name}", f"test_{name}", "params", "bytes")
     return [{"form": form, **{key: figures.get(key, float("nan")) for key in keys}} for form, figures in forms.items()]
 
 

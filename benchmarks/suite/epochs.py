@@ -55,7 +55,7 @@ def command(
 def _suited(images: Dataset, model: str) -> Dataset:
     if "images" not in registry.get(model).takes:
         arrays = {"x": images.samples.arrays["x"][..., 0], "y": images.samples.labels}
-        images = read_arrays(arrays, DataOptions(images.name), None, series=True).dataset()
+        images = Dataset.of(read_arrays(arrays, DataOptions(images.name), None, series=True))
     every = 1 if model in DENSE else round(1 / SHARES.get(model, USUAL_SHARE))
     return replace(images, splits={part: indices[::every] for part, indices in images.splits.items()})
 
@@ -66,12 +66,12 @@ def _race(model: str, dataset: Dataset, recipe: str | None, kernels: dict[str, K
     with tempfile.TemporaryDirectory() as scratch:
         run = train(model, dataset, out=Path(scratch, "run"), recipe=recipe, epochs=EPOCHS)
         share(dataset, Path(scratch))
-        plan = {key: run.record["plan"][key] for key in ("batch_size", "epochs")}
+        plan = {key: getattr(run.training.plan, key) for key in ("batch_size", "epochs")}
         file = run.folder / "model.keras"
         if model not in kernels:
             kernels[model] = best_kernels(file, scratch, plan["batch_size"])
         peer_seconds = peer("stock_epochs", folder=scratch, model=file, **plan, **kernels[model]._asdict())["seconds"]
-    seconds = float(np.median(np.diff([row["seconds"] for row in run.record["training"]["history"]])))
+    seconds = float(np.median(np.diff([row.seconds for row in run.training.history])))
     row = {
         "model": model,
         "recipe": recipe,

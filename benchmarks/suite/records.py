@@ -9,20 +9,20 @@ from typing import Any
 
 import pandas as pd
 
+from catalogue.evaluation import versions
 from catalogue.files import atomic
-from catalogue.messages import cpu_name
+from catalogue.records import Machine
 from catalogue.runtime.board import machine
-from catalogue.training.driver import versions
 
 
 def record(rows: list[dict[str, Any]], module: str, csv: Path | None) -> None:
     """Put the rows in `csv`, in place of those that the same command wrote before."""
     if csv is None:
         return
-    command, hardware = f"python -m {module} {shlex.join(sys.argv[1:])}", machine()
+    command, hardware = f"python -m {module} {shlex.join(sys.argv[1:])}", Machine(**machine())
     table = pd.DataFrame(rows).assign(
         command=command,
-        hardware=f"{cpu_name(hardware)}, {hardware['cores']} cores",
+        hardware=f"{hardware.cpu_name}, {hardware.cores} cores",
         versions=" ".join(f"{name}={version}" for name, version in versions().items()),
     )
     if csv.exists():

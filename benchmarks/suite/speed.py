@@ -63,13 +63,13 @@ def _race(model: str, data: str, seed: int, folder: Path) -> dict[str, Any]:
 
     note(f"Training {model} and its peer, seed {seed}.")
     run = trained("tuned")
-    seconds = run.epoch_seconds if model == "gcn" else run.result["fit_seconds"]
+    seconds = run.training.epoch_seconds if model == "gcn" else run.result["fit_seconds"]
     row = {"model": model, "seed": seed, "seconds": seconds, "test_accuracy": run.result["test_accuracy"]}
     if model in REFERENCE:
         alike = trained("alike", "--recipe", "plateau" if model in PLATEAU else "constant", "--epochs", SHORT)
-        kernels = best_kernels(model, folder, alike.record["plan"]["batch_size"])
+        kernels = best_kernels(model, folder, alike.training.plan.batch_size)
         theirs = peer("stock_keras", name=model, folder=folder, seed=seed, **kernels._asdict())
-        driver = theirs.pop("epoch_seconds") / alike.epoch_seconds
+        driver = theirs.pop("epoch_seconds") / alike.training.epoch_seconds
         row |= {
             "peer_kernels": str(kernels),
             "driver_share": driver,

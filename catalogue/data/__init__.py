@@ -1,1 +1,1 @@
-"""Files -> `Dataset`: one reader a format, and one module for each kind of data."""
+"""Files -> raw samples -> a split -> a `Dataset`. What differs between kinds of data is in `kinds/`."""

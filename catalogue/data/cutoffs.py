@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from catalogue.data import hashing
 from catalogue.data.copies import Marks
-
-if TYPE_CHECKING:
-    from catalogue.data.identity import Units
-    from catalogue.data.raw import RawData
-    from catalogue.data.splits import Parts
+from catalogue.data.identity import Units
+from catalogue.data.raw import Parts, RawData
 
 MAX_RANGES = 16
 LANDMARKS = 64
@@ -61,10 +57,6 @@ class Cutoffs:
         about = raw.options.fold, bool(raw.options.group), round(float(repeats), 3), len(parts["train"])
         return cls(ranges, digest(raw), counts(raw), whole, halves, *about)
 
-    @classmethod
-    def stored(cls, record: dict[str, Any] | None) -> Cutoffs | None:
-        return cls(**record) if record else None
-
     def cover(self, keys: np.ndarray) -> np.ndarray:
         """Whether each key lies in one of the ranges."""
         return np.searchsorted(np.ravel(self.ranges), (keys >> np.uint64(11)) / 2**53, "right") % 2 == 1
@@ -85,15 +77,15 @@ class Cutoffs:
 
 
 def digest(raw: RawData) -> str:
-    identity, labelled = raw.identity, raw.labels >= 0
-    facts = [identity.contents, hashing.of_texts([name.casefold() for name in raw.classes])[raw.labels]]
+    identity, labelled = raw.identity, raw.labels.known
+    facts = [identity.contents, raw.labels.hashes()]
     facts += [] if identity.groups is None else [identity.groups]
     facts += [] if raw.given is None else [raw.given == part for part in ("train", "val", "test")]
     return f"{hashing.mix(*facts)[labelled].sum():016x}"
 
 
 def counts(raw: RawData) -> str | None:
-    sizes = np.bincount(raw.labels[raw.labels >= 0])
+    sizes = np.bincount(raw.labels.strata[raw.labels.known])
     return f"{hashing.mix(np.arange(len(sizes)), sizes).sum():016x}" if np.ptp(sizes) else None
 
 

@@ -1,42 +1,53 @@
-"""The one type that every reader gives and training takes."""
+"""Split and encoded samples: what training takes."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from catalogue import registry
-from catalogue.data.kind import Kind
+from catalogue import objectives, registry
+from catalogue.data.cutoffs import Cutoffs
 from catalogue.data.options import DataOptions
-from catalogue.runtime import scores
+from catalogue.data.raw import Parts, RawData
+from catalogue.data.splits import given_parts, split
+from catalogue.kinds import KINDS, Kind
+from catalogue.records import Record, StoredDecoder, StoredEncoder
+from catalogue.runtime.decoders import Decoder
+from catalogue.runtime.encoders import Encoder
 from catalogue.runtime.errors import InputError, listed
-from catalogue.runtime.samples import Encoder, Rows, Samples
+from catalogue.runtime.samples import Samples
 from catalogue.task import Task
 
-if TYPE_CHECKING:
-    from catalogue.data.cutoffs import Cutoffs
-    from catalogue.data.raw import RawData
-
 CALIBRATION_SAMPLES = 300
-HINTS = {  # for a table that was meant as something else
-    "recordings": "If its rows are sensor readings, add --time and --window.",
-    "nodes": "For a graph, name the folder with nodes.csv and edges.csv.",
-}
+
+
+class DataRecord(Record):
+    """A data set without its arrays."""
+
+    name: str
+    kind: str
+    shape: tuple[int, ...]
+    encoder: StoredEncoder
+    decoder: StoredDecoder
+    fingerprint: str
+    notes: list[str]
+    details: list[str]
+    source: DataOptions | None
+    cutoffs: Cutoffs | None
 
 
 @dataclass
 class Dataset:
     kind: Kind
     samples: Samples
-    classes: list[str]
-    splits: dict[str, np.ndarray]  # train, val and test indices
+    splits: Parts
     encoder: Encoder
+    decoder: Decoder
     notes: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)  # notes that name files or people, which no bundle gets
     name: str = "arrays"
@@ -46,9 +57,40 @@ class Dataset:
     seen: np.ndarray | None = None  # the hashes of training and validation samples, of their groups and marks
     raw: RawData | None = None  # to cut other validation folds from
 
+    @classmethod
+    def of(cls, raw: RawData, val_fold: int | None = None) -> Dataset:
+        """Split the samples, fit an encoder to the training part, and encode them all."""
+        options, notes = replace(raw.options, val_fold=val_fold or raw.options.val_fold), list[str]()
+        parts, units = split(raw, options, notes)
+        dataset = cls.from_parts(raw, parts, raw.fit(parts["train"]))
+        seen = np.zeros(len(raw.labels), bool)
+        seen[parts["train"]] = seen[parts["val"]] = True
+        marks = (units.marks, raw.identity.marks, raw.identity.edits(False))
+        return replace(
+            dataset,
+            notes=dataset.notes + notes,
+            source=raw.source and replace(raw.source, val_fold=options.val_fold),
+            groups=units.ranks if raw.grouped else None,
+            cutoffs=Cutoffs.of(raw, parts, units, own_test=len(given_parts(raw, options)["test"]) > 0),
+            seen=np.unique(np.concatenate([units.keys[seen], *(one.hashes[seen[one.owners]] for one in marks)])),
+            raw=raw,
+        )
+
+    @classmethod
+    def from_parts(cls, raw: RawData, parts: Parts, encoder: Encoder) -> Dataset:
+        samples, (notes, details) = raw.encode_for_training(encoder, parts["train"]), raw.remarks(parts, encoder)
+        train = np.concatenate([parts["train"], np.arange(len(raw.labels), len(samples))])
+        decoder = replace(raw.labels, values=samples.labels[train]).fit()
+        about = raw.notes + notes, raw.details + details, raw.name, raw.source
+        return cls(raw.kind, samples, parts | {"train": train}, encoder, decoder, *about)
+
+    @cached_property
+    def objective(self) -> objectives.Objective:
+        return objectives.fitted(self.decoder)
+
     @property
     def task(self) -> Task:
-        return Task(self.kind.name, self.samples.shape, len(self.classes))
+        return Task(self.kind.name, self.samples.shape, len(self.decoder.names), self.decoder.task)
 
     @property
     def slug(self) -> str:
@@ -58,84 +100,59 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with the samples, the labels, the split or the encoding."""
-        digest = hashlib.sha256(json.dumps([self.classes, self.encoder]).encode())
+        return self.digest([self.decoder.record(), self.encoder.record()])
+
+    def digest(self, about: object) -> str:
+        digest = hashlib.sha256(json.dumps(about).encode())
         for array in (*self.samples.arrays.values(), *self.splits.values()):
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
-    @cached_property
-    def train_counts(self) -> np.ndarray:
-        return np.bincount(self.samples.labels[self.splits["train"]], minlength=len(self.classes))
+    def labels(self, part: str) -> np.ndarray:
+        return self.samples.labels[self.splits[part]]
+
+    def groups_of(self, part: str) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[self.splits[part]]
 
     @property
-    def unbalanced(self) -> bool:
-        return bool((self.class_weights != 1).any())
-
-    @cached_property
-    def class_weights(self) -> np.ndarray:
-        return scores.class_weights(self.train_counts)
-
-    @property
-    def untested_classes(self) -> list[str]:
-        return scores.untested(self.classes, self.samples.labels[self.splits["test"]])
+    def untested(self) -> list[str]:
+        return self.objective.untested(self.labels("test"))
 
     @property
     def all_notes(self) -> list[str]:
-        return [*self.notes, *self.details, *scores.coverage(self.classes, self.untested_classes)]
+        return [*self.notes, *self.details, *objectives.coverage(self.decoder.names, self.untested)]
 
     def calibration(self) -> np.ndarray:
-        """Training samples that set the ranges for quantization, drawn from every class alike."""
+        """Training samples that set the ranges for quantization."""
         train = np.random.default_rng(0).permutation(self.splits["train"])
-        labels, share = self.samples.labels[train], max(2, CALIBRATION_SAMPLES // len(self.classes))
-        return np.concatenate([train[labels == label][:share] for label in range(len(self.classes))])
-
-    def builders(self) -> list[str]:
-        return registry.names(self.kind.name) + (registry.names("tables") if self.kind.name == "nodes" else [])
+        return train[self.objective.calibration(self.samples.labels[train], CALIBRATION_SAMPLES)]
 
     def for_builder(self, builder: registry.Builder) -> Dataset:
         """This data as the builder takes it: models for tables get a graph's nodes without the edges."""
-        if builder.name not in self.builders():
-            hints = [text for kind, text in HINTS.items() if kind in builder.takes and self.kind.name == "tables"]
-            hint = "".join(f" {text}" for text in hints)
+        kinds = filter(None, (self.kind.name, self.kind.simpler))
+        able = [name for kind in kinds for name in registry.names(kind, self.decoder.task)]
+        if builder.name not in able:
+            hints = "".join(KINDS[kind].hint for kind in builder.takes if len(self.samples.shape) == 1)
             raise InputError(
-                f"{builder.name} can't take {self.kind.name}, which {self.name} holds. "
-                f"These can: {listed(self.builders(), 30)}.{hint}"
+                f"{builder.name} can't {self.decoder.task} {self.kind.name}, which {self.name} holds. "
+                f"These can: {listed(able, 30)}.{hints}"
             )
-        return self if self.kind.name in builder.takes else self.without_edges()
+        return self if self.kind.name in builder.takes else self.simplified()
 
-    def without_edges(self) -> Dataset:
-        from catalogue.data.tables import TABLES
+    def simplified(self) -> Dataset:
+        samples, encoder = self.kind.simplified(self.samples, self.encoder)
+        return replace(self, kind=KINDS[str(self.kind.simpler)], samples=samples, encoder=encoder)
 
-        rows = Rows(x=self.samples.arrays["features"], labels=self.samples.labels)
-        return replace(self, kind=TABLES, samples=rows, encoder={**self.encoder, "edges": False})
-
-    def check_devices(self, count: int) -> None:
-        if count > 1 and not self.kind.stacks:
-            raise InputError("A batch of graphs can't be shared among devices. Leave out --devices.")
-
-    def describe(self) -> dict[str, Any]:
-        """What a run records of its data."""
-        return {
-            "kind": self.kind.name,
-            "shape": self.samples.shape,
-            "encoder": self.encoder,
-            "train_counts": self.train_counts.tolist(),
-            "notes": self.notes,
-            "details": self.details,
-            "cutoffs": self.cutoffs and asdict(self.cutoffs),
-            "source": asdict(self.source) if self.source else None,
-        }
+    def record(self) -> DataRecord:
+        own = {name: getattr(self, name) for name in DataRecord.model_fields.keys() - {"kind", "shape"}}
+        return DataRecord(kind=self.kind.name, shape=self.samples.shape, **own)
 
     def summary(self) -> str:
         counts = {part: len(indices) for part, indices in self.splits.items()}
-        lines = [
+        size = (
             f"Data: {self.name} ({self.kind.name}), {sum(counts.values()):,} samples of shape "
             f"{' x '.join(map(str, self.samples.shape))}: {counts['train']:,} to train, "
-            f"{counts['val']:,} to validate, {counts['test']:,} to test.",
-            f"{len(self.classes)} classes: {listed(self.classes, 12)}.",
-            *self.all_notes,
-        ]
-        if self.unbalanced:
-            lines.append("The classes are unbalanced, so training weights each of them equally.")
-        return "\n  ".join(lines)
+            f"{counts['val']:,} to validate, {counts['test']:,} to test."
+        )
+        return "\n  ".join([size, *self.objective.describe(), *self.all_notes])

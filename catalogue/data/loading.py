@@ -11,13 +11,13 @@ from catalogue.data.dataset import Dataset
 from catalogue.data.downloads import Unreachable
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
-from catalogue.data.readers import named
-from catalogue.data.readers.registry import reader_for
+from catalogue.data.readers import named, reader_for
 from catalogue.files import LOCK
 from catalogue.messages import note
+from catalogue.objectives import OBJECTIVES
+from catalogue.runtime.encoders import Encoder
 from catalogue.runtime.errors import InputError, suggest
 from catalogue.runtime.notes import collected, say
-from catalogue.runtime.samples import Encoder
 
 
 def load(data: Dataset | DataOptions | Path | str | None = None) -> Dataset:
@@ -25,7 +25,7 @@ def load(data: Dataset | DataOptions | Path | str | None = None) -> Dataset:
     if isinstance(data, Dataset):
         return data
     with collected() as said:
-        dataset = _read_or_default(DataOptions.of(data)).dataset()
+        dataset = Dataset.of(_read_or_default(DataOptions.of(data)))
     note(dataset.summary())
     dataset.details += said
     return dataset
@@ -44,6 +44,8 @@ def _read_or_default(options: DataOptions) -> RawData:
 
 def read(options: DataOptions, encoder: Encoder | None = None) -> RawData:
     """The samples as they are, or as the model with this encoder takes them."""
+    if options.task:
+        OBJECTIVES[options.task]  # a misspelt one should not wait for the data
     name = str(options.data)
     path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 (a link keeps its own name)
     if name.lower() in named.SETS and (not path.exists() or (path / LOCK).exists()):  # the latter is an --out folder
@@ -52,13 +54,13 @@ def read(options: DataOptions, encoder: Encoder | None = None) -> RawData:
     if not name or not path.exists():
         nearby = [*named.SETS, *(other.name for other in path.parent.glob(f"{glob.escape(path.name[:2])}*"))]
         raise InputError(f"{name!r} is neither a path nor a built-in data set. {suggest(path.name, nearby)}")
-    reader = reader_for(path)
+    reader = reader_for(path, options)
     if reader is None:
         raise InputError(
             f"Can't tell what {name} holds. Give a folder of class folders with images; a .csv, .tsv, .xlsx, "
             ".parquet, .ts or .npz file; or a folder of IDX files, of nodes.csv and edges.csv, or in the TU format."
         )
-    raw = reader(Path(name).expanduser(), options, encoder)
+    raw = reader.read(Path(name).expanduser(), options, encoder)
     return replace(raw, name=name_of(path), options=options, source=replace(options, data=str(path)))
 
 

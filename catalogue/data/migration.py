@@ -10,18 +10,20 @@ import pandas as pd
 
 from catalogue.data import hashing
 from catalogue.data.dataset import Dataset
+from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.splits import given_parts
-from catalogue.run import FORMAT, Run
+from catalogue.files import read_json
+from catalogue.run import Run
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.records import TooNew, stored
 from catalogue.runtime.samples import Graphs, Nodes, Samples
 
 
 def as_trained(run: Run, raw: RawData) -> Dataset | None:
     """The data set that the run had, if `raw` is still that data."""
-    encoder = run.record["data"]["encoder"]
-    if raw.classes != run.classes or raw.fit(np.arange(len(raw.labels))[:64])["format"] != encoder["format"]:
+    data, stored_run = run.record.data, read_json(run.folder / "run.json")
+    encoder, about = data.encoder, [stored_run["result"]["classes"], stored_run["data"]["encoder"]]
+    if raw.labels.names != data.decoder.names or raw.fit(np.arange(len(raw.labels))[:64]).format != encoder.format:
         return None
     try:
         samples = raw.encode(encoder)
@@ -39,13 +41,12 @@ def as_trained(run: Run, raw: RawData) -> Dataset | None:
     val, test = np.split(places, [len(kept[0])])
     rest = np.setdiff1d(np.concatenate(list(given_parts(raw, raw.options).values())), places)
     for train in (rest, rest[~np.isin(hashes[rest], hashes[places])]):  # groups' shared copies were left out
-        dataset = raw.assemble({"train": train, "val": val, "test": test}, encoder)
-        dataset.groups = raw.identity.groups if raw.options.group or raw.identity.merge_groups else None
+        dataset = Dataset.from_parts(raw, {"train": train, "val": val, "test": test}, encoder)
+        dataset.kind, dataset.groups = run.kind, raw.identity.groups if raw.grouped else None
         # Among equal samples, and among overlapping windows, the old order can't be told.
-        loose = len(np.unique(hashes)) < len(hashes) or encoder["format"] == "recordings"
-        if loose and np.array_equal(dataset.train_counts, run.train_counts):
-            dataset.fingerprint = run.record["settings"]["data"]
-        if dataset.fingerprint == run.record["settings"]["data"]:
+        loose = len(np.unique(hashes)) < len(hashes) or len(dataset.samples) > len(samples)
+        if (loose and dataset.decoder == data.decoder) or dataset.digest(about) == data.fingerprint:
+            dataset.fingerprint = data.fingerprint
             return dataset
     return None
 
@@ -55,16 +56,13 @@ def stored_folds(folders: list[Path], dataset: Dataset) -> list[Dataset]:
     runs = {}
     for folder in folders:
         try:
-            with stored(folder / "run.json", FORMAT, "") as record:  # quicker than opening it
-                if record["format"] > 1:
-                    continue
+            if read_json(folder / "run.json").get("format") != 1:  # quicker than opening it
+                continue
             run = Run.open(folder)
-        except TooNew:
-            raise
         except InputError:
             continue
-        if run.record["data"]["kind"] == dataset.kind.name:
-            runs[(run.record["data"]["source"] or {}).get("val_fold", 1)] = run
+        if run.kind is dataset.kind:
+            runs[(run.record.data.source or DataOptions()).val_fold] = run
     if not runs or dataset.raw is None:
         return []
     first = dataset.raw.options.val_fold

@@ -19,7 +19,7 @@ class DataOptions:
 
     Args:
         data: A file or folder, or mnist, fashion-mnist, digits or social (default: mnist; offline, digits).
-        label: The column to predict.
+        label: The column to predict; may be repeated where those are numbers.
         ignore: A column to leave out; may be repeated.
         group: A column, such as the subject, whose rows must stay on one side of the split.
         time: The time column, which makes a table a set of recordings.
@@ -32,10 +32,11 @@ class DataOptions:
         sheet: The sheet of a workbook to read.
         column: NAME=TYPE, where TYPE is number, category or date; number:point and number:comma also give the
             decimal mark, and date:dmy, date:mdy and date:ymd the order. May be repeated.
+        task: What to predict, such as classify or regress (default: what the labels suggest).
     """
 
     data: str | None = None
-    label: str | None = None
+    label: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     group: str | None = None
     time: str | None = None
@@ -47,6 +48,7 @@ class DataOptions:
     val_fold: int = 1
     sheet: str | None = None
     column: tuple[str, ...] = ()
+    task: str | None = None
 
     def __post_init__(self) -> None:
         if (self.time is None) != (self.window is None) or (self.recording and not self.time):
@@ -59,9 +61,9 @@ class DataOptions:
             raise InputError(f"--image-size must be from 4 to {MAX_IMAGE_SIZE}.")
         if not 1 <= self.val_fold <= VAL_FOLDS:
             raise InputError(f"--val-fold must be from 1 to {VAL_FOLDS}.")
-        if isinstance(self.column, str):
-            raise InputError(f"Give `column` as a list, such as [{self.column!r}].")
-        object.__setattr__(self, "column", tuple(self.column))  # JSON gives a list
+        for name in ("label", "ignore", "column"):  # Python callers may give one name, and JSON gives a list
+            value = getattr(self, name) or ()
+            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
         self.folds()
         self.column_types()
 
@@ -95,5 +97,5 @@ class DataOptions:
     def allow(self, what: str, *names: str) -> None:
         """Refuse the options that mean nothing for this data, since ignoring --group would leak."""
         for name, value in vars(self).items():
-            if value and name not in ("data", "fold", "val_fold", *names):
+            if value and name not in ("data", "fold", "val_fold", "task", *names):
                 raise InputError(f"--{name.replace('_', '-')} does not apply to {self.data} ({what}). Leave it out.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,9 @@ from catalogue.data.copies import Marks
 from catalogue.data.folds import folds
 from catalogue.data.identity import Units, copies_of, units_of
 from catalogue.data.options import VAL_FOLDS, DataOptions
-from catalogue.runtime import cells
+from catalogue.data.raw import Parts, RawData
 from catalogue.runtime.errors import InputError, listed
-from catalogue.runtime.scores import untested
-
-if TYPE_CHECKING:
-    from catalogue.data.raw import RawData
+from catalogue.runtime.tabular import cells
 
 PARTS = ("train", "val", "test")
 SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
@@ -25,7 +21,6 @@ SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "
 )
 TEST_FOLDS = 5
 MAX_VAL, MAX_TEST = 5000, 20_000  # more would tell little, and a run stores them
-Parts = dict[str, np.ndarray]
 
 
 def given_in(table: pd.DataFrame) -> np.ndarray | None:
@@ -46,14 +41,13 @@ def given_parts(raw: RawData, options: DataOptions) -> Parts:
         given = np.where(given == "", "train", given)
     if options.fold and (given == "test").any():
         given = np.where(given == "", "", "train")
-    return {part: np.flatnonzero((given == part) & (raw.labels >= 0)) for part in PARTS}
+    return {part: np.flatnonzero((given == part) & raw.labels.known) for part in PARTS}
 
 
 def split(raw: RawData, options: DataOptions, notes: list[str]) -> tuple[Parts, Units]:
     """Indices for each part, and the units that were kept whole. Parts that the data lacks come out of `train`."""
-    labels, parts = raw.labels, given_parts(raw, options)
-    if len(raw.classes) < 2:
-        raise InputError(f"{options.data} has only one class, {raw.classes[0]!r}. Add samples of another.")
+    labels, parts = raw.labels.strata, given_parts(raw, options)
+    raw.labels.require_variety(str(options.data))
     if not len(parts["train"]):
         has = " and ".join(part for part in PARTS if len(parts[part]))
         raise InputError(
@@ -73,17 +67,16 @@ def split(raw: RawData, options: DataOptions, notes: list[str]) -> tuple[Parts, 
             held = _held_out(part, units.ranks[pool], labels[pool], options)
             parts[part] = pool[held]
             parts["train"] = _without_copies(pool[~held], parts[part], part, units, labels, notes)
-    if len(np.unique(labels[parts["train"]])) < 2:
-        raise InputError(f"{options.data}: the training part has fewer than two classes. Add samples or groups.")
+    raw.labels.take(parts["train"]).require_variety(f"The training part of {options.data}")
     for part in ("train", "val"):
-        if missing := untested(raw.classes, labels[parts[part]]):
+        if missing := raw.labels.take(parts[part]).lacking():
             notes.append(f"No {part} samples of {listed(missing)}: add more samples, or groups, of each.")
     return parts, units
 
 
 def _about_given(raw: RawData, options: DataOptions, parts: Parts) -> list[str]:
     notes, identity, count = [], raw.identity, len(raw.labels)
-    if unused := int((raw.labels >= 0).sum()) - sum(map(len, parts.values())):
+    if unused := int(raw.labels.known.sum()) - sum(map(len, parts.values())):
         notes.append(f"{unused:,} labelled samples have a blank split, so their labels are not used.")
     if options.fold and raw.given is not None and (raw.given == "test").any():
         notes.append("--fold replaces the split that came with the data.")
@@ -112,17 +105,17 @@ def _held_out(part: str, ranks: np.ndarray, labels: np.ndarray, options: DataOpt
         )
         count = min(max(fewest, round(len(labels) / largest)), most)
         masks = [
-            _leaving_every_class(mask, ranks, labels) for mask in islice(folds(ranks, labels, count, True), number)
+            _leaving_every_stratum(mask, ranks, labels) for mask in islice(folds(ranks, labels, count, True), number)
         ]
     if masks := [mask for mask in masks if mask.any()]:
         return masks[(options.val_fold - 1) % len(masks)]
     raise InputError(
         f"{options.data}: {distinct} distinct samples or groups are too few to split into training, validation and "
-        f"test parts{' for --fold ' + options.fold if options.fold else ''}. Add more of each class."
+        f"test parts{' for --fold ' + options.fold if options.fold else ''}. Add more, of each label."
     )
 
 
-def _leaving_every_class(held: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _leaving_every_stratum(held: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return held & ~np.isin(ranks, ranks[~np.isin(labels, labels[~held])])
 
 

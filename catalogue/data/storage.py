@@ -2,46 +2,43 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from catalogue.data.cutoffs import Cutoffs
-from catalogue.data.dataset import Dataset
-from catalogue.data.graphs import GRAPHS, NODES
-from catalogue.data.images import IMAGES
-from catalogue.data.options import DataOptions
-from catalogue.data.recordings import RECORDINGS
-from catalogue.data.tables import TABLES
-from catalogue.files import read_json, write_json
-from catalogue.runtime import samples
+from catalogue.data.dataset import DataRecord, Dataset
+from catalogue.kinds import KINDS
+from catalogue.records import StoredRecord
+from catalogue.runtime.records import Json
+from catalogue.runtime.samples import LAYOUTS
 
-KINDS = {kind.name: kind for kind in (IMAGES, TABLES, RECORDINGS, NODES, GRAPHS)}
+
+class Contents(StoredRecord):
+    data: DataRecord
+    layout: str
+    arrays: dict[str, list[str]]
 
 
 def save(dataset: Dataset, folder: Path) -> None:
-    hashes = {} if dataset.seen is None else {"seen": dataset.seen}
-    groups = {"samples": dataset.samples.arrays, "splits": dataset.splits, "hashes": hashes}
-    for group, arrays in groups.items():
-        (folder / group).mkdir(parents=True)
+    optional = {name: array for name in ("seen", "groups") if (array := getattr(dataset, name)) is not None}
+    sets = {"samples": dataset.samples.arrays, "splits": dataset.splits, "optional": optional}
+    folder.mkdir(parents=True)
+    for title, arrays in sets.items():
         for name, array in arrays.items():
-            np.save(folder / group / f"{name}.npy", array)
-    record = {name: getattr(dataset, name) for name in ("classes", "encoder", "notes", "details", "name")}
-    record |= {name: getattr(dataset, name) and asdict(getattr(dataset, name)) for name in ("source", "cutoffs")}
-    record["kind"] = dataset.kind.name
-    names = {group: list(arrays) for group, arrays in groups.items()}
-    write_json(folder / "dataset.json", {**record, **names, "layout": type(dataset.samples).__name__})
+            np.save(folder / f"{title}-{name}.npy", array)
+    names = {title: list(arrays) for title, arrays in sets.items()}
+    Contents(data=dataset.record(), layout=type(dataset.samples).__name__, arrays=names).write(folder / "dataset.json")
 
 
 def load(folder: Path) -> Dataset:
     """The arrays are mapped, so processes on one machine share them."""
-    record = read_json(folder / "dataset.json")
-    arrays, splits, hashes = (
-        {name: np.asarray(np.load(folder / group / f"{name}.npy", mmap_mode="r")) for name in record.pop(group)}
-        for group in ("samples", "splits", "hashes")
+    contents = Contents.read(folder / "dataset.json", "")
+    samples, splits, optional = (
+        {name: np.asarray(np.load(folder / f"{title}-{name}.npy", mmap_mode="r")) for name in names}
+        for title, names in contents.arrays.items()
     )
-    record["source"] = record["source"] and DataOptions(**record["source"])
-    record["cutoffs"] = Cutoffs.stored(record["cutoffs"])
-    kind, layout = KINDS[record.pop("kind")], samples.LAYOUTS[record.pop("layout")]
-    return Dataset(kind, layout(**arrays), splits=splits, seen=hashes.get("seen"), **record)
+    about: Json = {name: value for name, value in contents.data if name not in ("kind", "shape", "fingerprint")}
+    about |= optional
+    dataset = Dataset(KINDS[contents.data.kind], LAYOUTS[contents.layout](**samples), splits, **about)
+    dataset.fingerprint = contents.data.fingerprint
+    return dataset

@@ -37,7 +37,7 @@ class Seen(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Training:
+class Provenance:
     """What is known of a model's training: all by its run, less by a bundle alone, and nothing in format 1."""
 
     model: str  # its path, for messages
@@ -52,50 +52,50 @@ class Training:
         )
 
 
-def scorable(raw: RawData, samples: Samples, training: Training, part: Part) -> np.ndarray:
+def scorable(raw: RawData, samples: Samples, provenance: Provenance, part: Part) -> np.ndarray:
     """Indices into `samples`, which are those of `raw` as the model takes them."""
-    known, seen = training.cutoffs, training.seen
+    known, seen = provenance.cutoffs, provenance.seen
     if known and known.digest == cutoffs.digest(raw):
         if part == "all":
-            raise InputError(f"{training.model} was trained on {raw.options.data}. Leave out --part all.")
+            raise InputError(f"{provenance.model} was trained on {raw.options.data}. Leave out --part all.")
         if raw.options.fold not in (None, known.fold):
-            raise InputError(f"{training.model} was trained on fold {raw.options.fold}. Leave out --fold.")
+            raise InputError(f"{provenance.model} was trained on fold {raw.options.fold}. Leave out --fold.")
         return split(raw, replace(raw.options, fold=known.fold), [])[0]["test"]
 
     # The user says that these are held out.
-    vouched = np.flatnonzero(raw.labels >= 0) if part == "all" else given_parts(raw, raw.options)["test"]
+    vouched = np.flatnonzero(raw.labels.known) if part == "all" else given_parts(raw, raw.options)["test"]
     if known and seen:
-        return _by_run(raw, samples, training, known, seen, vouched)
+        return _by_run(raw, samples, provenance, known, seen, vouched)
     if len(vouched):
         if known and (
             known.recognise(raw, vouched)[0] > known.chance_landmarks(len(vouched)) or known.edited(raw, vouched)
         ):
             raise InputError(
-                f"The samples to score in {raw.options.data} include some that trained {training.model}. "
+                f"The samples to score in {raw.options.data} include some that trained {provenance.model}. "
                 "Remove them, or name the run folder, which knows each one."
             )
         return vouched
     if known is None:
-        raise training.unknown(raw, "format 1 has no record of its split. Name its run, without --data.")
-    return _by_cutoffs(raw, training, known)
+        raise provenance.unknown(raw, "format 1 has no record of its split. Name its run, without --data.")
+    return _by_cutoffs(raw, provenance, known)
 
 
 def _by_run(
-    raw: RawData, samples: Samples, training: Training, known: Cutoffs, seen: Seen, vouched: np.ndarray
+    raw: RawData, samples: Samples, provenance: Provenance, known: Cutoffs, seen: Seen, vouched: np.ndarray
 ) -> np.ndarray:
-    units, labelled = units_of(raw.identity, raw.labels), np.flatnonzero(raw.labels >= 0)
-    used, in_seen_group = _used(raw, samples, units, training, seen), np.isin(units.keys, seen.hashes)
+    units, labelled = units_of(raw.identity, raw.labels.strata), np.flatnonzero(raw.labels.known)
+    used, in_seen_group = _used(raw, samples, units, provenance, seen), np.isin(units.keys, seen.hashes)
     if len(wanted := vouched):
         if known.repeats and used[wanted].mean() <= known.repeats + 0.02 + 3 * math.sqrt(known.repeats / len(wanted)):
             used[:] = False  # no more matches than chance gives
         if raw.options.group and (count := int(in_seen_group[wanted[~used[wanted]]].sum())):
-            say(f"{count:,} of the scored samples are of groups that {training.model} has seen, which flatters it.")
+            say(f"{count:,} of the scored samples are of groups that {provenance.model} has seen, which flatters it.")
     else:
         if not used.any():
-            if raw.name == training.dataset or (known.counts and known.counts == cutoffs.counts(raw)):
-                raise training.unknown(raw, "it looks like the training set, but its samples have changed.")
+            if raw.name == provenance.dataset or (known.counts and known.counts == cutoffs.counts(raw)):
+                raise provenance.unknown(raw, "it looks like the training set, but its samples have changed.")
         elif known.grouped and not raw.options.group:
-            raise training.unknown(raw, "the column that it was split by is missing.")
+            raise provenance.unknown(raw, "the column that it was split by is missing.")
         elif raw.identity.lasting:
             used = np.isin(units.ranks, units.ranks[used | in_seen_group])
         wanted = labelled
@@ -103,40 +103,42 @@ def _by_run(
             test = split(raw, raw.options, [])[0]["test"]
             wanted = test if used[test].mean() <= 0.5 else labelled  # a growing recording's split may move
     if used[wanted].all():
-        raise InputError(f"{training.model} has seen every sample of {raw.options.data}, or its group or a copy.")
+        raise InputError(f"{provenance.model} has seen every sample of {raw.options.data}, or its group or a copy.")
     if count := int(used[wanted].sum()):
-        say(f"Left out {count:,} samples that {training.model} has seen, or that go with one that it has.")
+        say(f"Left out {count:,} samples that {provenance.model} has seen, or that go with one that it has.")
     return wanted[~used[wanted]]
 
 
-def _used(raw: RawData, samples: Samples, units: Units, training: Training, seen: Seen) -> np.ndarray:
+def _used(raw: RawData, samples: Samples, units: Units, provenance: Provenance, seen: Seen) -> np.ndarray:
     """Whether each sample is one that the run saw, or a near-copy of one."""
-    labelled = raw.labels >= 0
+    labelled = raw.labels.known
     used = touching(Marks.joined(units.marks, raw.identity.edits(True)), seen.hashes, len(labelled))
     if len(seen.sketches) and not raw.identity.coincide and len(rest := np.flatnonzero(labelled & ~used)):
         alike = rest[copies.nearest(np.unique(seen.sketches, axis=0), _sketches(samples, rest)) >= 0]
         if len(alike) > ALTERED * labelled.sum() + 2 and 4 * len(alike) > used.sum():
             raise InputError(
                 f"{len(alike):,} samples of {raw.options.data} are altered copies of those that trained "
-                f"{training.model}, and others may be past recognition. Score it on the originals, or on new samples."
+                f"{provenance.model}, and others may be past recognition. Score it on the originals, or on new samples."
             )
         used[alike] = True
     return used
 
 
-def _by_cutoffs(raw: RawData, training: Training, known: Cutoffs) -> np.ndarray:
-    labelled = np.flatnonzero(raw.labels >= 0)
+def _by_cutoffs(raw: RawData, provenance: Provenance, known: Cutoffs) -> np.ndarray:
+    labelled = np.flatnonzero(raw.labels.known)
     found, regrouped = known.recognise(raw, labelled)
     if not found:
-        raise training.unknown(raw, "the bundle recognises none, but they may have been altered. Name its run.")
+        raise provenance.unknown(raw, "the bundle recognises none, but they may have been altered. Name its run.")
     if known.edited(raw, labelled):
-        raise training.unknown(raw, "some of its training rows have been edited. Name its run.")
+        raise provenance.unknown(raw, "some of its training rows have been edited. Name its run.")
     if regrouped or not known.ranges:
-        raise training.unknown(raw, "the data has changed, and its groups or parts are not as they were. Name its run.")
-    units = units_of(raw.identity, raw.labels)
+        raise provenance.unknown(
+            raw, "the data has changed, and its groups or parts are not as they were. Name its run."
+        )
+    units = units_of(raw.identity, raw.labels.strata)
     outside = labelled[~known.cover(units.keys[labelled])]
     if not len(chosen := labelled[~np.isin(units.ranks[labelled], units.ranks[outside])]):
-        raise training.unknown(raw, "none lies within the bundle's cut-offs. Name its run.")
+        raise provenance.unknown(raw, "none lies within the bundle's cut-offs. Name its run.")
     return chosen
 
 

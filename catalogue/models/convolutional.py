@@ -39,7 +39,7 @@ def cnn(
     inputs, x = task.inputs()
     x = convolutions(x, widened(widths, width), "same", True, batch_norm, **weights(conv_initializer, l2))
     x = dense_stack(flatten(x), widened([hidden], width), dropout, batch_norm, **weights(initializer, l2))
-    return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
+    return keras.Model(inputs, task.head(x, **weights(initializer, l2)))
 
 
 @register(tuned=Tuning(epochs=4, lr=0.004))
@@ -58,7 +58,7 @@ def cnn_large(
     inputs, x = task.inputs()
     x = convolutions(x, widened(widths, width), "valid", False, batch_norm, **weights(conv_initializer, l2))
     x = dense_stack(flatten(x), widened([hidden], width), dropout, batch_norm, **weights(initializer, l2))
-    return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
+    return keras.Model(inputs, task.head(x, **weights(initializer, l2)))
 
 
 @register(
@@ -88,4 +88,4 @@ def cnn_gap(
     inputs, x = task.inputs()
     x = convolutions(x, widened(widths, width), "same", True, batch_norm, **weights(conv_initializer, l2))
     x = drop(keras.layers.GlobalAveragePooling2D(name="average")(x), dropout, "average")
-    return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
+    return keras.Model(inputs, task.head(x, **weights(initializer, l2)))

@@ -24,7 +24,7 @@ def dense(
 ) -> keras.Model:
     inputs, x = task.inputs()
     x = dense_stack(flatten(x), widths, dropout, batch_norm, **weights(initializer, l2))
-    return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
+    return keras.Model(inputs, task.head(x, **weights(initializer, l2)))
 
 
 # With few inputs and no hidden layer, each weight has far to go.

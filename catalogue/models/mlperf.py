@@ -15,7 +15,7 @@ LARGEST_MAP = 48  # the first layer strides further over images with a longer si
 def ds_cnn(task: Task, width: float = 1.0, dropout: float = 0.2) -> keras.Model:
     """Depthwise separable convolutions, made for keyword spotting (Zhang et al., 2017)."""
     inputs, x = task.inputs()
-    if task.kind == "recordings":  # time by channel, like a spectrogram
+    if len(task.shape) == 2:  # time by channel, like a spectrogram
         x = keras.layers.Reshape((*task.shape, 1), name="map")(x)
     strides = tuple(2 * max(1, side // LARGEST_MAP) for side in x.shape[1:3])
     kernel = (max(10, strides[0]), max(4, strides[1]))
@@ -25,7 +25,7 @@ def ds_cnn(task: Task, width: float = 1.0, dropout: float = 0.2) -> keras.Model:
         x = activate(x, f"depthwise{number}")
         x = activate(conv(x, scaled(64, width), 1, 1, f"pointwise{number}"), f"pointwise{number}")
     x = keras.layers.GlobalAveragePooling2D(name="average")(x)
-    return keras.Model(inputs, task.classify(drop(x, dropout, "average")))
+    return keras.Model(inputs, task.head(drop(x, dropout, "average")))
 
 
 @register(tuned=Tuning(epochs=6, batch_size=64, lr=0.01, augment=1))
@@ -42,4 +42,4 @@ def resnet8(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Model
             x = conv(x, filters, 1, stride, f"{name}_shortcut", use_bias=True)
         x = activate(keras.layers.Add(name=f"{name}_sum")([x, y]), name, batch_norm=False)
     x = keras.layers.GlobalAveragePooling2D(name="average")(x)
-    return keras.Model(inputs, task.classify(drop(x, dropout, "average")))
+    return keras.Model(inputs, task.head(drop(x, dropout, "average")))

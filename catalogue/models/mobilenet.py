@@ -47,7 +47,7 @@ def mobilenet_v2(
     offsets = [-mean / deviation for mean, deviation in zip(MEAN, DEVIATION, strict=True)]
     x = layers.Rescaling([1 / (255 * deviation) for deviation in DEVIATION], offsets, name="scale")(x)
     x = layers.GlobalAveragePooling2D(name="average")(backbone(x, width))
-    model = keras.Model(inputs, task.classify(drop(x, dropout, "average"), kernel_initializer="zeros"))
+    model = keras.Model(inputs, task.head(drop(x, dropout, "average"), kernel_initializer="zeros"))
     if weights != "none":
         load_weights(model, weights_file() if weights == "imagenet" else Path(weights))
         early = ("conv_stem", *(f"blocks-{stage}-" for stage in range(frozen_stages)))

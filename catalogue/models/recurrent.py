@@ -33,4 +33,4 @@ def lstm(
         name = f"lstm{number}"
         x = keras.layers.LSTM(units, return_sequences=number < len(widths), name=name, **weights(initializer, l2))(x)
         x = drop(normalise(x, name) if batch_norm else x, dropout, name)
-    return keras.Model(inputs, task.classify(x, **weights(initializer, l2)))
+    return keras.Model(inputs, task.head(x, **weights(initializer, l2)))

@@ -27,7 +27,7 @@ def cnn1d(task: Task, width: float = 1.0, dropout: float = 0.1) -> keras.Model:
         layers.MaxPooling2D(x.shape[1:3], name="peak"),
     ]
     x = layers.Flatten(name="flatten")(layers.Concatenate(name="pooled")([pool(x) for pool in pools]))
-    return keras.Model(inputs, task.classify(drop(x, dropout, "pooled")))
+    return keras.Model(inputs, task.head(drop(x, dropout, "pooled")))
 
 
 @register(takes=["recordings"], tuned=Tuning(epochs=20, min_steps=1500, batch_size=64, lr=0.005, augment=1))
@@ -40,4 +40,4 @@ def stats_mlp(task: Task, width: float = 1.0, bands: int = 12, dropout: float = 
     # A large epsilon, or features that hardly vary would be magnified, and their int8 rounding with them.
     x = keras.layers.BatchNormalization(momentum=MOMENTUM, epsilon=0.02, name="statistics_norm")(x)
     x = dense_stack(x, [scaled(64, width), scaled(32, width)], dropout, False)
-    return keras.Model(inputs, task.classify(x))
+    return keras.Model(inputs, task.head(x))

@@ -50,7 +50,7 @@ def cnn_nano(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Mode
     """Four narrow convolutions: the smallest and fastest file."""
     inputs, x = task.inputs()
     x = features(x, [Stage(8, 4, 2), Stage(12, stride=2), Stage(12), Stage(16)], width)
-    return keras.Model(inputs, task.classify(drop(flatten(x), dropout, "features")))
+    return keras.Model(inputs, task.head(drop(flatten(x), dropout, "features")))
 
 
 @register(tuned=replace(LONG, augment=0.75))
@@ -59,7 +59,7 @@ def cnn_tiny(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Mode
     inputs, x = task.inputs()
     x = features(x, [Stage(16, 5, 2, padding="same"), Stage(16), Stage(20, pool=True), Stage(24)], width)
     x = flatten(keras.layers.AveragePooling2D(x.shape[1:3], name="average")(x))
-    return keras.Model(inputs, task.classify(drop(x, dropout, "features")))
+    return keras.Model(inputs, task.head(drop(x, dropout, "features")))
 
 
 @register(tuned=Tuning(epochs=1, min_steps=400, lr=0.025, weight_decay=0.02))
@@ -67,4 +67,4 @@ def cnn_quick(task: Task, width: float = 1.0, dropout: float = 0.0) -> keras.Mod
     """Two convolutions and a dense layer: the quickest to train."""
     inputs, x = task.inputs()
     x = features(x, [Stage(16, 5, 2, pool=True), Stage(32)], width)
-    return keras.Model(inputs, task.classify(dense_stack(flatten(x), [scaled(128, width)], dropout, True)))
+    return keras.Model(inputs, task.head(dense_stack(flatten(x), [scaled(128, width)], dropout, True)))

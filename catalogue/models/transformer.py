@@ -21,7 +21,7 @@ def transformer(task: Task, width: float = 1.0, depth: int = 2, heads: int = 4, 
 
     layers, units = keras.layers, scaled(32, width)
     inputs, x = task.inputs()
-    if task.kind == "images":
+    if len(task.shape) == 3:
         patch = tuple(-(-side // 4) for side in task.shape[:2])
     else:
         x, patch = layers.Reshape((1, *task.shape), name="row")(x), (1, -(-task.shape[0] // TOKENS))
@@ -34,4 +34,4 @@ def transformer(task: Task, width: float = 1.0, depth: int = 2, heads: int = 4, 
         y = layers.Dense(2 * units, "relu", name=f"{name}_expand")(normalise(x, f"{name}_expand"))
         y = layers.Dense(units, name=f"{name}_reduce")(y)
         x = layers.Add(name=f"{name}_sum2")([x, drop(y, dropout, f"{name}_reduce")])
-    return keras.Model(inputs, task.classify(normalise(layers.GlobalAveragePooling1D(name="average")(x), "average")))
+    return keras.Model(inputs, task.head(normalise(layers.GlobalAveragePooling1D(name="average")(x), "average")))

@@ -60,7 +60,7 @@ def read_npz(path: Path) -> Arrays:
 
 
 def read_inputs(path: Path) -> np.ndarray:
-    """The samples to classify in an array file."""
+    """The samples to predict from in an array file."""
     if path.suffix.lower() == ".npy":
         with reading(path, "Save it as a plain numeric array."):
             return np.load(path, allow_pickle=False)
@@ -73,7 +73,7 @@ def read_inputs(path: Path) -> np.ndarray:
     raise InputError(f"{path} has no array 'x' or 'x_test', only {listed(arrays)}. Save the samples as 'x'.")
 
 
-def as_batch(x: np.ndarray, shape: tuple[int, ...], path: Path) -> np.ndarray:
+def as_batch(x: np.ndarray, shape: tuple[int, ...], path: object) -> np.ndarray:
     """One sample or many, with or without axes of length 1, as [samples, *shape]."""
     if len(shape) == 3 and x.shape[-3:] != shape and x.shape[-3:] == (shape[2], *shape[:2]):
         x = np.moveaxis(x, -3, -1)  # channels first, as PyTorch keeps images

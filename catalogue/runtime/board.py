@@ -8,9 +8,9 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from .model import CORES, RUNTIME
+from .records import Json
 
 ROOT = Path("/")
 # A 64-bit Arm kernel gives only a part number. These are the cores of Raspberry Pis and Jetsons.
@@ -48,7 +48,7 @@ def architecture() -> str:
     return kernel if sys.maxsize > 2**32 else NARROW.get(kernel, kernel)
 
 
-def machine() -> dict[str, Any]:
+def machine() -> Json:
     fields = dict(re.findall(r"^(\w[\w ]*?)\s*:[ \t]*(.+)$", system_text("proc/cpuinfo"), re.MULTILINE))
     core = ARM_CORES.get(fields.get("CPU part", "")) if fields.get("CPU implementer") == "0x41" else None
     name = f"Cortex-{core}" if core else fields.get("model name") or fields.get("Hardware")
@@ -72,7 +72,7 @@ def throttle_flags() -> int | None:
     return None
 
 
-def health(flags_before: int | None) -> dict[str, Any]:
+def health(flags_before: int | None) -> Json:
     """The hottest sensor, and whether the board is throttled or has been since `flags_before`."""
     readings = [system_text(path) for path in ROOT.glob("sys/class/thermal/thermal_zone*/temp")]
     degrees = [int(text) / 1000 for text in readings if re.fullmatch(r"-?\d+", text)]

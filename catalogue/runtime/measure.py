@@ -1,4 +1,4 @@
-"""Accuracy, latency, load time and memory of `.tflite` files on the machine that runs this."""
+"""Scores, latency, load time and memory of `.tflite` files on the machine that runs this."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .board import health, machine, system_text, throttle_flags
+from .decoders import Decoder
+from .encoders import Encoder
 from .model import CORES, Model
-from .preprocessing import preparation
-from .samples import Encoder, Rows, Samples
-from .scores import accuracy, balanced_accuracy
+from .records import Json
+from .samples import Rows, Samples
 
 ROUNDS = 10
 ROUND_SECONDS = 0.03
@@ -34,13 +35,10 @@ Tick = Callable[[], None]  # called whenever the work has advanced
 class Job(NamedTuple):
     path: Path
     samples: Samples
-    encoder: Encoder | None = None  # with it, preprocessing is timed too
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """Those of `Model`. The encoder of someone else's file says only which output to read."""
-        foreign = self.encoder and self.encoder["format"] == "foreign"
-        return {"output": self.encoder["output"], "forgetful": True} if self.encoder and foreign else {}
+    decoder: Decoder
+    encoder: Json | None = None  # to time preprocessing; as its record, since a board may lack its packages
+    output: int = 0
+    forgetful: bool = False  # see `Model`
 
 
 def _resident_bytes() -> int | None:
@@ -52,7 +50,7 @@ def _resident_bytes() -> int | None:
     return int(found[1]) * 1024 if found else None
 
 
-def footprint(path: Path, samples: Samples, threads: int) -> dict[str, Any]:
+def footprint(path: Path, samples: Samples, threads: int) -> Json:
     """The time to load a file, and the memory that it adds once it has run."""
     first = samples.take(np.arange(1))
     Model(path, threads).predict(first)  # the runtime's own one-off set-up
@@ -65,14 +63,8 @@ def footprint(path: Path, samples: Samples, threads: int) -> dict[str, Any]:
     return {"load_ms": load_ms, "ram_bytes": ram}
 
 
-def scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float | None]:
-    if (labels < 0).any():
-        return {"accuracy": None, "balanced_accuracy": None}
-    return {"accuracy": accuracy(probabilities, labels), "balanced_accuracy": balanced_accuracy(probabilities, labels)}
-
-
 def _predict_in_batches(job: Job, tick: Tick) -> np.ndarray:
-    model, samples = Model(job.path, **job.options), job.samples
+    model, samples = Model(job.path, output=job.output, forgetful=job.forgetful), job.samples
     batches = -(-len(samples) // BATCH) if isinstance(samples, Rows) else 1
     outputs = []
     for batch in np.array_split(np.arange(len(samples)), batches):
@@ -85,10 +77,13 @@ def _percentiles(nanoseconds: list[int]) -> dict[str, float]:
     return dict(zip(("p50", "p95", "p99"), (np.percentile(nanoseconds, [50, 95, 99]) / 1e3).tolist()))
 
 
-def end_to_end(job: Job, threads: int) -> dict[str, Any]:
-    """The time from raw input in memory to probabilities: encode, quantize, invoke and dequantize."""
-    model = Model(job.path, threads)
-    steps, prepare = preparation(job.encoder, job.samples.take(np.arange(1)))
+def end_to_end(job: Job, threads: int) -> Json:
+    """The time from raw input in memory to outputs: encode, quantize, invoke and dequantize."""
+    model, sample = Model(job.path, threads), job.samples.take(np.arange(1))
+    try:
+        steps, prepare = (Encoder.from_record(job.encoder) if job.encoder else Encoder()).timed_step(sample)
+    except ImportError as error:
+        steps, prepare = f"none, for lack of {'Pillow' if error.name == 'PIL' else error.name}", lambda: sample
     model.predict(prepare())
     times: list[int] = []
     while len(times) <= MIN_CALLS or sum(times) < 2 * ROUND_SECONDS * 1e9:
@@ -132,12 +127,12 @@ def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> l
 
 def measure(
     jobs: Sequence[Job], threads: int = 1, sweep: bool = False, tick: Tick = lambda: None
-) -> Iterator[tuple[int, dict[str, Any]]]:
+) -> Iterator[tuple[int, Json]]:
     """Yield (a job's index, some of its figures) as they become known. A sweep also times other thread counts."""
     for index, job in enumerate(jobs):
         memory = footprint(job.path, job.samples, threads)
-        accuracies = scores(_predict_in_batches(job, tick), job.samples.labels)
-        yield index, {**memory, **accuracies, "machine": machine(), "method": METHOD}
+        scores = job.decoder.scores(_predict_in_batches(job, tick), job.samples.labels)
+        yield index, {**memory, **scores, "machine": machine(), "method": METHOD}
     flags = throttle_flags()
     timings = {threads: latencies(jobs, threads, tick)}
     state = health(flags)

@@ -52,7 +52,7 @@ def dequantize(values: np.ndarray, tensor: Tensor) -> np.ndarray:
 
 
 class Model:
-    """Takes real values and returns probabilities, whatever the precision of the file.
+    """Takes real values and returns real values, whatever the precision of the file.
 
     Someone else's file may have several outputs, and may keep state, which `forgetful` clears before each sample.
     """
@@ -110,7 +110,7 @@ class Model:
         return True
 
     def predict(self, samples: Samples) -> np.ndarray:
-        """Probabilities, one row a sample."""
+        """The outputs, one row a sample."""
         try:
             in_blocks = isinstance(samples, Rows) and not self.stateful
             outputs = self._run_rows(samples) if in_blocks else self._run_calls(samples)
@@ -156,5 +156,5 @@ class Model:
 
 
 def predict(path: Path, samples: Samples) -> np.ndarray:
-    """Probabilities from a file."""
+    """The outputs of a file."""
     return Model(path).predict_on_all_cores(samples)

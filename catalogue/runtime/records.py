@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError, reading
+
+Json = dict[str, Any]  # an object on its way to or from a file, a pipe or a command's output
+Migration = Callable[[Json], Json]
 
 
 class TooNew(InputError):
@@ -17,13 +20,20 @@ class TooNew(InputError):
 
 
 @contextmanager
-def stored(path: Path, newest_format: int, remedy: str) -> Iterator[dict[str, Any]]:
-    """Yields the record. Whatever the block finds missing in it is blamed on the file."""
+def stored(path: Path, migrations: Sequence[Migration], remedy: str) -> Iterator[Json]:
+    """Yields the record in the current format. Whatever the block finds wrong in it is blamed on the file."""
     with reading(path, remedy):
         record = json.loads(path.read_text(encoding="utf-8-sig"))
-        if record["format"] > newest_format:
+        if record["format"] > current_format(migrations):
             raise TooNew(f"{path} was made by a newer edge-catalogue. Upgrade to open it.")
+        for migrate in migrations[record["format"] - 1 :]:
+            record = migrate(record)
         yield record
+
+
+def current_format(migrations: Sequence[Migration]) -> int:
+    """The first migration leads from format 1 to format 2, and so on."""
+    return len(migrations) + 1
 
 
 def checksum(path: Path) -> str:

@@ -11,11 +11,10 @@ import numpy as np
 from .errors import reading
 
 Arrays = dict[str, np.ndarray]
-Encoder = dict[str, Any]  # JSON; "format" names the module of this package that applies it
 
 
 class Samples:
-    """Named arrays, of which `labels` has a class index, or -1, for each sample."""
+    """Named arrays, of which `labels` has what each sample's prediction should be."""
 
     def __init__(self, **arrays: np.ndarray) -> None:
         self.arrays = arrays

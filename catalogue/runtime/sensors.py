@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
 from .errors import InputError, listed
 from .notes import say
-from .samples import Encoder
 
 FACTOR = 2  # by which a spread must pass those of training
-FAR = 5.0  # standard deviations, where training's own range is not on record
 
 
 def levels_and_spreads(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,27 +28,40 @@ def is_flat(levels: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     return spreads <= 1e-12 * np.abs(levels)
 
 
-def check_sensors(encoder: Encoder, x: np.ndarray, names: Sequence[str], path: Path) -> np.ndarray:
-    """Which of these unscaled samples can be answered. What is odd about the others is said too."""
-    mean, scale = np.array(encoder["mean"]), np.array(encoder["scale"])
-    usual = encoder.get("usual") or {
-        "level": [mean - FAR * scale, mean + FAR * scale],
-        "spread": [0 * scale, FAR * scale],
-        "flat": np.ones(len(mean)),
-        "blank": [x.ndim == 2] * len(mean),
-    }
-    channels = [repr(name) for name in encoder.get("channels", range(1, len(mean) + 1))]
-    levels, spreads = levels_and_spreads(x)
-    (low, high), (least, most) = np.array(usual["level"]), np.array(usual["spread"])
+@dataclass
+class Usual:
+    """For each channel in training: the range of a sample's level and spread, and how often it was flat or blank."""
 
-    dead = np.isnan(levels) & ~np.array(usual["blank"])
+    level: list[list[float]]
+    spread: list[list[float]]
+    flat: list[float]
+    blank: list[bool]
+
+    @classmethod
+    def fit(cls, train: np.ndarray) -> Usual:
+        levels, spreads = levels_and_spreads(train)
+        flat = is_flat(levels, spreads)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            ranges = [np.nanpercentile(one, [0.5, 99.5], 0) for one in (levels, np.where(flat, np.nan, spreads))]
+        level, spread = np.nan_to_num(ranges).tolist()
+        return cls(level, spread, flat.mean(0).tolist(), np.isnan(levels).any(0).tolist())
+
+
+def check_sensors(
+    usual: Usual, scale: np.ndarray, channels: list[str], x: np.ndarray, names: Sequence[str], path: object
+) -> np.ndarray:
+    """Which of these unscaled samples can be answered. What is odd about the others is said too."""
+    levels, spreads = levels_and_spreads(x)
+    (low, high), (least, most) = np.array(usual.level), np.array(usual.spread)
+    dead = np.isnan(levels) & ~np.array(usual.blank)
     dead &= x.ndim > 2 or (len(x) > 1 and dead.all(0))  # a row may have a blank
     if dead.any(1).all():
         blank = listed(np.array(channels)[dead.any(0)])
         raise InputError(f"{path}: channel {blank} is all blank, which it never was in training. Check the sensor.")
     margin = np.maximum(high - low, scale)
     flat = is_flat(levels, spreads)
-    stuck = flat & (flat.mean(0) > 4 * np.array(usual["flat"]))
+    stuck = flat & (flat.mean(0) > 4 * np.array(usual.flat))
     unlike = (levels < low - margin) | (levels > high + margin) | (spreads > FACTOR * np.maximum(most, 0.1 * scale))
     problems = {
         "is blank, so there is no answer for them. Check the sensor": dead,

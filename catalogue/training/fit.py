@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,15 @@ import numpy as np
 from catalogue.backend import keras
 from catalogue.data.dataset import Dataset
 from catalogue.messages import note, progress
-from catalogue.runtime.errors import InputError, WorkError
+from catalogue.runtime.errors import WorkError
+from catalogue.statistics import Estimate
 from catalogue.training import checkpoint
 from catalogue.training.batch_norm import Statistics
-from catalogue.training.checkpoint import Progress
+from catalogue.training.checkpoint import Progress, Round
 from catalogue.training.hardware import Hardware
 from catalogue.training.pipeline import training_batches
 from catalogue.training.recipes import Plan
-from catalogue.training.sampling import HIT, LOSS, Epoch, Sampler
+from catalogue.training.sampling import LOSS, MERIT, Epoch, Sampler
 from catalogue.training.steps import MAX_STEPS, Predictor, Stepper
 
 CHECKPOINT_GAP = 2.0  # seconds; quicker epochs cost less to repeat than to save
@@ -38,9 +40,11 @@ class Trainer:
         self._began = time.perf_counter()
         self.model, self.dataset, self.plan, self.hardware = model, dataset, plan, hardware
         self.stepper, self.predict = Stepper(model, dataset, plan, hardware), Predictor(model, dataset)
-        self.sampler, self.state = Sampler(dataset, plan, seed), Progress()
+        self.sampler = Sampler(dataset, plan, seed)
+        self.state = Progress(history=[], first_loss=0, kept_epoch=0, halvings=0, seconds=0)
         self.statistics, self._variables = Statistics(model, dataset, plan), self.stepper.variables
-        self._best: list[np.ndarray] = []
+        self._kept: list[np.ndarray] = []
+        self._best_merits = np.zeros(len(dataset.splits["val"]))  # of each validation sample, in the best round
         self._upcoming: Iterable[Epoch] = ()
         self._pipeline = training_batches(dataset, plan, lambda: self._upcoming)
         if hardware.strategy.num_replicas_in_sync > 1:
@@ -54,80 +58,97 @@ class Trainer:
         plan, state, saved, status = self.plan, self.state, time.perf_counter(), ""
         with progress("Training", plan.epochs, state.epoch) as update:
             while state.epoch < plan.epochs and not state.should_stop(plan):
-                for done in self._round():
-                    update(done, status)
-                row = state.history[-1]
-                status = f"epoch {state.epoch}/{plan.epochs}, loss {row['loss']:.3f}, "
-                status += f"validation {row['val_accuracy']:.2%}"
-                if state.latest_is_best(plan, len(self.dataset.splits["val"])):
-                    state.kept_epoch, self._best = state.epoch, self.model.get_weights()
+                row = self._round(partial(update, status=status))
+                status = f"epoch {state.epoch}/{plan.epochs}, loss {row.loss:.3f}, "
+                status += f"validation {self.dataset.decoder.metric.show(row.val_score)}"
                 flat = state.since_best("val_loss", -1)
                 state.halvings += plan.recipe == "plateau" and flat > 0 and flat % FLAT_EPOCHS == 0
                 if state.epoch < plan.epochs and time.perf_counter() - saved > CHECKPOINT_GAP:
-                    values = [variable.numpy() for variable in self._variables]
-                    checkpoint.save(checkpoint_file, plan, state, [self.sampler.latest, *values, *self._best])
+                    values: list[Any] = [
+                        self.sampler.latest,
+                        self._best_merits,
+                        *(one.numpy() for one in self._variables),
+                    ]
+                    checkpoint.save(checkpoint_file, plan, state, [*values, *self._kept])
                     saved = time.perf_counter()
-        self.model.set_weights(self._best)
+        self.model.set_weights(self._kept)
         state.seconds = time.perf_counter() - self._began
         return state
 
+    def fine_tune(self, update: Callable[[float], None]) -> None:
+        """Train through all epochs without validating, and keep the last weights."""
+        for epoch in range(self.plan.epochs):
+            self._train(epoch, epoch + 1, update)
+
     def _restore(self, path: Path) -> None:
-        shapes = [tuple(one.shape) for one in (self.sampler.latest, *self._variables, *self.model.weights)]
-        if found := checkpoint.load(path, self.plan, shapes):
-            self.state, (self.sampler.latest, *arrays) = found
+        parts: tuple[Any, ...] = (self.sampler.latest, self._best_merits, *self._variables, *self.model.weights)
+        if found := checkpoint.load(path, self.plan, [tuple(one.shape) for one in parts]):
+            self.state, (self.sampler.latest, self._best_merits, *arrays) = found
             for variable, value in zip(self._variables, arrays, strict=False):
                 variable.assign(value)
-            self._best = arrays[len(self._variables) :]
+            self._kept = arrays[len(self._variables) :]
             self._began -= self.state.seconds
             note(f"Going on after epoch {self.state.epoch}.")
 
-    def _round(self) -> Iterator[float]:
-        """Train, validate, and add a row to the history. Yields the epochs done on the way."""
-        plan, state = self.plan, self.state
-        last = min(state.epoch + plan.epochs_a_round, plan.epochs)
+    def _train(self, first: int, last: int, update: Callable[[float], None]) -> tuple[np.ndarray, float, Epoch | None]:
+        """Run these epochs, and `update` with how many are done.
+
+        Returns each step's figures, the last learning rate, and the epoch if it skipped samples.
+        """
+        plan, epoch = self.plan, None
         if plan.skip_below:  # the epoch can't be fetched ahead: it depends on the one before
-            epoch = self.sampler.skipping_epoch(state.epoch)
+            epoch = self.sampler.skipping_epoch(first)
             batches, length = self._batches([epoch]), len(epoch.order)
         else:
-            self._whole_epochs = self._whole_epochs or self._batches(self.sampler.whole_epochs(state.epoch))
+            self._whole_epochs = self._whole_epochs or self._batches(self.sampler.whole_epochs(first))
             batches, length = self._whole_epochs, plan.steps_an_epoch
-
-        steps, parts = range(state.epoch * length, last * length), []
+        steps, parts = range(first * length, last * length), []
         while steps:
-            rates, start = plan.rates(steps[: self._steps_a_call], length, state.halvings), time.perf_counter()
+            rates, start = plan.rates(steps[: self._steps_a_call], length, self.state.halvings), time.perf_counter()
             parts.append(self.stepper.run(batches, rates))
             self._steps_a_call = int(np.clip(len(rates) * CALL_SECONDS / (time.perf_counter() - start), 1, MAX_STEPS))
             self._check_finite(parts[-1], last, untouched=steps.start == 0)
             steps = steps[len(rates) :]
-            yield steps.start / length
+            update(steps.start / length)
+        return np.concatenate(parts), rates[-1], epoch
 
-        figures = np.concatenate(parts)
-        if state.first_loss is None:
+    def _round(self, update: Callable[[float], None]) -> Round:
+        """Train, validate, add a row to the history, and keep the weights if they are the best."""
+        plan, state, dataset, objective = self.plan, self.state, self.dataset, self.dataset.objective
+        last = min(state.epoch + plan.epochs_a_round, plan.epochs)
+        figures, rate, epoch = self._train(state.epoch, last, update)
+        if not state.history:
             state.first_loss = float(figures[0, :, LOSS].sum() / plan.batch_size)
-        means = self.sampler.record(epoch, figures) if plan.skip_below else figures.sum(1).mean(0) / plan.batch_size
-        row = {"epoch": last, "loss": float(means[LOSS]), "accuracy": float(means[HIT]), "lr": rates[-1]}
+        means = self.sampler.record(epoch, figures) if epoch else figures.sum(1).mean(0) / plan.batch_size
         # The weights are fitted to the statistics of the samples that were taken.
-        self.statistics.measure(epoch.order.ravel() if plan.skip_below else self.dataset.splits["train"])
-        row |= {"steps": len(figures), **self._validate(last)}
-        state.seconds = row["seconds"] = time.perf_counter() - self._began
+        self.statistics.measure(epoch.order.ravel() if epoch else dataset.splits["train"])
+        outputs, labels = self.predict(dataset.splits["val"]), dataset.labels("val")
+        self._check_finite(outputs, last)
+        merits, weights = objective.merits(dataset.decoder.predict(outputs), labels), objective.weights(labels)
+        state.seconds = time.perf_counter() - self._began
+        row = Round(
+            epoch=last,
+            steps=len(figures),
+            lr=rate,
+            loss=means[LOSS],
+            score=objective.score(means[MERIT]),
+            val_loss=objective.validation_loss(outputs, labels),
+            val_score=objective.score(merits.mean()),
+            val_merit=float(np.average(merits, weights=weights)),
+            seconds=state.seconds,
+        )
         state.history.append(row)
+        if is_best := row is max(reversed(state.history), key=lambda one: (one.val_merit, -one.val_loss)):
+            self._best_merits = merits
+        # Under `tuned`, a later round wins unless it is a standard error behind: its rate has decayed further.
+        behind = Estimate.of(self._best_merits - merits, weights, dataset.groups_of("val"))
+        if is_best or (plan.recipe == "tuned" and behind.within_noise()):
+            state.kept_epoch, self._kept = last, self.model.get_weights()
+        return row
 
     def _batches(self, epochs: Iterable[Epoch]) -> Iterator[Any]:
         self._upcoming = epochs
         return iter(self._pipeline)
-
-    def _validate(self, epoch: int) -> dict[str, float]:
-        val = self.dataset.splits["val"]
-        outputs, labels = self.predict(val), self.dataset.samples.labels[val]
-        self._check_finite(outputs, epoch)
-        if outputs.min() < 0 or not np.allclose(outputs.sum(1), 1, atol=0.01):
-            raise InputError("The model must return probabilities. End the builder with task.classify(...).")
-        hits = outputs.argmax(1) == labels
-        return {
-            "val_loss": float(-np.log(outputs[np.arange(len(labels)), labels].clip(1e-7)).mean()),
-            "val_accuracy": float(hits.mean()),
-            "val_score": float(np.average(hits, weights=self.dataset.class_weights[labels].astype(float))),
-        }
 
     def _check_finite(self, values: np.ndarray, epoch: int, untouched: bool = False) -> None:
         if np.isfinite(values).all():

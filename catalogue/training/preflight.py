@@ -35,7 +35,7 @@ def check(name: str, model: keras.Model, dataset: Dataset, registered: dict[str,
     """
     from keras.src.saving.serialization_lib import SafeModeScope  # `safe_mode=True` yields to a global switch
 
-    batch = dataset.kind.batch(dataset.samples, dataset.splits["train"][:SAMPLES])[0]
+    batch = dataset.kind.batch(dataset.samples, dataset.splits["train"][:SAMPLES])
     try:
         with tempfile.TemporaryDirectory() as scratch, SafeModeScope(True):
             _check_training_hooks(model)
@@ -144,7 +144,7 @@ def _changed(variable: keras.Variable, scope: keras.StatelessScope) -> bool:
 
 def _convert(model: keras.Model, folder: Path) -> None:
     with native_log(), tf.device("CPU"):
-        lowering.save(model, folder)
+        lowering.save(model, folder, "outputs")
         tf.lite.TFLiteConverter.from_saved_model(str(folder)).convert()
 
 

@@ -1,8 +1,8 @@
 """Which samples an epoch takes, and in what order.
 
 On large data most samples are soon learned, and their gradients are then next to nothing. So after the first
-epoch, a sample is taken with a chance that grows with its shortfall: how far its class's probability last fell
-below the target. Hard or mislabelled data keeps more of its samples.
+epoch, a sample is taken with a chance that grows with its shortfall, such as how far its class's probability last
+fell below the target. Hard or mislabelled data keeps more of its samples.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 from catalogue.data.dataset import Dataset
 from catalogue.training.recipes import Plan
 
-FIGURES = LOSS, HIT, SHORTFALL = range(3)  # what a step tells of each sample
+FIGURES = LOSS, MERIT, SHORTFALL = range(3)  # what a step tells of each sample
 LEAST_CHANCE = 0.04  # so that what has been forgotten is found again
 
 

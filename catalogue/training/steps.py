@@ -16,16 +16,10 @@ from catalogue.training.kernels import fused_kernels
 from catalogue.training.optimizer import AdamW
 from catalogue.training.pipeline import as_tensors, spec_of
 from catalogue.training.recipes import Plan
+from catalogue.training.sampling import LOSS
 
 INFERENCE_VALUES = 2**22  # a batch's, in the widest layer
 MAX_STEPS = 64  # in one call of Stepper.run
-
-
-def _logarithm(probabilities: Any) -> Any:
-    """From the logits where it can, which is exact and spares the softmax."""
-    if probabilities.op.type == "Softmax":
-        return tf.nn.log_softmax(probabilities.op.inputs[0])
-    return tf.math.log(tf.maximum(probabilities, 1e-7))
 
 
 class Stepper:
@@ -35,8 +29,11 @@ class Stepper:
         from keras.src.random.seed_generator import global_seed_generator
 
         self.model, self.fused = model, not (hardware.gpu or hardware.mixed)
-        self.strategy, self.smoothing = hardware.strategy, plan.label_smoothing
-        self.class_weights = dataset.class_weights
+        self.strategy, self.plan, self.objective = hardware.strategy, plan, dataset.objective
+        # In a full batch, the model also answers for samples that must not train it.
+        self.counted = (
+            np.isin(range(len(dataset.samples)), dataset.splits["train"]) if dataset.kind.full_batch else None
+        )
         with self.strategy.scope():
             self.optimizer = AdamW(model.trainable_weights, plan, hardware.mixed)
             seeds = global_seed_generator().state  # for layers that draw random numbers without a generator
@@ -69,26 +66,22 @@ class Stepper:
         self.optimizer.apply(gradients, rate)
         return figures
 
-    def _gradients(self, inputs: Any, labels: Any) -> Any:
-        classes = len(self.class_weights)
-        truth = tf.one_hot(labels, classes)  # all zeros for label -1, a node outside the training set
-        weights = tf.linalg.matvec(truth, self.class_weights)
+    def _gradients(self, inputs: Any, targets: Any) -> Any:
         with tf.GradientTape() as tape:
-            logs = _logarithm(self.model(as_tensors(inputs), training=True))
-            targets = truth * (1 - self.smoothing) + self.smoothing / classes
-            losses = -weights * tf.reduce_sum(targets * logs, 1)
-            loss = tf.reduce_sum(losses) / tf.reduce_sum(truth)
+            figures: Any = self.objective.losses(self.model(as_tensors(inputs), training=True), targets, self.plan)
+            count = tf.cast(tf.shape(targets)[0], tf.float32)
+            if self.counted is not None:
+                figures, count = [one * self.counted.astype(np.float32) for one in figures], self.plan.batch_size
+            loss = tf.reduce_sum(figures[LOSS]) / count
             total = sum((tf.reduce_sum(tf.cast(penalty, tf.float32)) for penalty in self.model.losses), loss)
             total = total * self.optimizer.loss_scale if self.optimizer.scaled else total
         gradients = tape.gradient(total, self.optimizer.weights)
         gradients = [None if gradient is None else tf.convert_to_tensor(gradient) for gradient in gradients]
-        hits = tf.cast(tf.argmax(logs, 1, tf.int32) == labels, tf.float32)
-        shortfalls = tf.reduce_sum(truth * (targets - tf.exp(logs)), 1)  # unweighted: the loss boosts rare classes
-        return gradients, tf.stack([losses, hits, shortfalls], 1)
+        return gradients, tf.stack(figures, 1)
 
 
 def batch_spec(dataset: Dataset) -> Any:
-    return spec_of(dataset.kind.batch(dataset.samples, dataset.splits["train"][:2])[0])
+    return spec_of(dataset.kind.batch(dataset.samples, dataset.splits["train"][:2]))
 
 
 def inference_size(model: keras.Model, dataset: Dataset) -> int:
@@ -102,11 +95,11 @@ def inference_size(model: keras.Model, dataset: Dataset) -> int:
 def inference_batches(dataset: Dataset, indices: np.ndarray, size: int) -> Iterator[Any]:
     size = len(indices) if dataset.kind.full_batch else size
     for start in range(0, len(indices), size):
-        yield dataset.kind.batch(dataset.samples, indices[start : start + size])[0]
+        yield dataset.kind.batch(dataset.samples, indices[start : start + size])
 
 
 class Predictor:
-    """Gives a model's probabilities for samples of a data set."""
+    """Gives a model's outputs for samples of a data set."""
 
     def __init__(self, model: keras.Model, dataset: Dataset) -> None:
         self.dataset, self._batch_size = dataset, inference_size(model, dataset)

@@ -14,7 +14,7 @@ import tensorflow_model_optimization as tfmot
 from catalogue.training.batch_norm import Statistics
 from export.compression import graph
 from export.compression.tuning import Tuner
-from export.compression.twin import Guest, holding, twin_of
+from export.compression.twin import Keras2Layer, holding, twin_of
 from export.compression.weights import gentle_plan
 
 library = tfmot.quantization.keras
@@ -86,19 +86,19 @@ def train(
 ) -> keras.Model:
     """Fine-tune a fused model. The result has the int8 ranges in its graph; the converter rounds its kernels."""
     twins = {layer: twin_of(layer) for layer in filter(graph.is_linear, model.layers)}
-    tuner.check_parity(graph.rewrite(model, {layer: Guest(layer, twin) for layer, twin in twins.items()}), model)
+    tuner.check_parity(graph.rewrite(model, {layer: Keras2Layer(layer, twin) for layer, twin in twins.items()}), model)
     for layer in {*pruned, *clustered} - twins.keys():
         layer.trainable = False  # nothing else would hold an LSTM's zeros and clusters
     variables = {layer: twin.weights for layer, twin in twins.items()}
-    roundings, guests = {}, {}
+    roundings, wrappers = {}, {}
     for layer, twin in twins.items():
         scales = layer.output.shape[-1] if per_channel(layer) else 1
         roundings[layer] = KernelRounding(layer.get_weights()[0], scales, layer in pruned, layer in clustered)
         attribute = "depthwise_kernel" if type(layer) is layers.DepthwiseConv2D else "kernel"
         wrapper = library.QuantizeWrapperV2(twin.layers[-1], KernelOnly(roundings[layer], attribute))
-        guests[layer] = Guest(layer, holding(wrapper, layer.input.shape))
+        wrappers[layer] = Keras2Layer(layer, holding(wrapper, layer.input.shape))
     ranges = _ranges(model, tuner)
-    learning = _with_ranges(model, guests, ranges)
+    learning = _with_ranges(model, wrappers, ranges)
     tuner.fit("Quantization-aware training", learning, plan := gentle_plan(model, tuner, 0.006))
     for layer, (kernel, *bias) in variables.items():
         layer.set_weights([np.array(roundings[layer].constrain(kernel)), *map(np.array, bias)])
@@ -113,7 +113,7 @@ def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, keras.Layer]:
 
     def is_rounded(layer: Any) -> bool:
         if layer is None:
-            return tuner.dataset.kind.name != "images"
+            return not tuner.dataset.kind.pixels
         if graph.is_linear(layer):
             return layer.activation.__name__ in ("linear", *graph.RELUS.values())
         return bool(graph.relu_name(layer)) or (type(layer) in RESCALING and not graph.relu_name(after.get(layer)))
@@ -129,8 +129,8 @@ def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, keras.Layer]:
     return {layer: _range_layer(seen) for layer, seen in extremes.items()}
 
 
-def _with_ranges(model: keras.Model, guests: dict[Any, Any], ranges: dict[Any, Any]) -> keras.Model:
+def _with_ranges(model: keras.Model, wrappers: dict[Any, Any], ranges: dict[Any, Any]) -> keras.Model:
     def rounded(layer: Any) -> Any:
-        return lambda *inputs, **options: ranges[layer](guests.get(layer, layer)(*inputs, **options))
+        return lambda *inputs, **options: ranges[layer](wrappers.get(layer, layer)(*inputs, **options))
 
-    return graph.rewrite(model, guests | {layer: rounded(layer) for layer in ranges if layer}, ranges.get(None))
+    return graph.rewrite(model, wrappers | {layer: rounded(layer) for layer in ranges if layer}, ranges.get(None))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from export.anatomy import op_name
+from export.tflite.anatomy import op_name
 
 BLOCK = 16
 SPARSE_VERSION = 8  # of FULLY_CONNECTED

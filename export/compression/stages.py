@@ -8,14 +8,14 @@ from typing import Any
 from catalogue.backend import keras
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, listed
-from export.anatomy import parse
 from export.compression import sparse
 from export.request import Request
+from export.tflite.anatomy import parse
 
 
 def shares_scales(run: Run, request: Request) -> bool:
     """Clustered weights are equal bytes only under one scale a layer, which depthwise kernels can't bear."""
-    depthwise = any(layer["type"] == "DepthwiseConv2D" for layer in run.record["layers"])
+    depthwise = any(layer.type == "DepthwiseConv2D" for layer in run.record.layers)
     return request.weight_clusters is not None and not depthwise
 
 
@@ -38,7 +38,7 @@ def compress(run: Run, request: Request, report: Callable[..., None]) -> keras.M
     def per_channel(layer: Any) -> bool:
         return not (shares_scales(run, request) or type(layer) is keras.layers.Dense)
 
-    keras.utils.set_random_seed(run.record["settings"]["seed"])
+    keras.utils.set_random_seed(run.training.settings.seed)
     model = graph.functional(run.model())
     if not any(map(has_twin, model.layers)):
         raise InputError(

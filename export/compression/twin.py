@@ -39,7 +39,7 @@ def holding(layer: tf_keras.layers.Layer, shape: tuple[int | None, ...]) -> tf_k
     return tf_keras.Sequential([tf_keras.Input(shape[1:]), layer])
 
 
-class Guest(keras.Layer):
+class Keras2Layer(keras.Layer):
     """Lets a Keras 2 model run and learn inside a Keras 3 one, in place of `layer`."""
 
     def __init__(self, layer: keras.Layer, twin: tf_keras.Sequential) -> None:

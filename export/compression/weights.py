@@ -11,11 +11,11 @@ import numpy as np
 import tensorflow_model_optimization as tfmot
 
 from catalogue.training.batch_norm import Statistics
-from catalogue.training.recipes import Plan
+from catalogue.training.recipes import Plan, Tuning
 from export.compression import graph
 from export.compression.sparse import BLOCK
 from export.compression.tuning import Tuner
-from export.compression.twin import Guest, has_twin, twin_of
+from export.compression.twin import Keras2Layer, has_twin, twin_of
 
 SMALL = 2048  # weights; a smaller kernel costs more in accuracy than it saves in bytes
 RAMP = 0.5  # the share of the steps over which sparsity rises
@@ -45,7 +45,7 @@ def gentle_plan(model: keras.Model, tuner: Tuner, step: float) -> Plan:
 def prune(model: keras.Model, fraction: float, blocks: bool, tuner: Tuner) -> None:
     """With `blocks`, dense layers lose whole runs of inputs, which the file can then leave out."""
     plan, sparsity = tuner.plan(2, 5000), tfmot.sparsity.keras
-    if tuner.run.record["settings"]["augment"] is None:
+    if tuner.run.training.settings.augment is None and tuner.dataset.objective.adapt(Tuning(augment=1)).augment:
         plan = replace(plan, augment=max(plan.augment, AUGMENT))
     gap = max(1, round(RAMP * plan.epochs * plan.steps_an_epoch / MASK_UPDATES))
     updates = max(1, int(RAMP * plan.epochs * plan.steps_an_epoch / gap))
@@ -78,9 +78,9 @@ def cluster(model: keras.Model, count: int, keep_zeros: bool, tuner: Tuner) -> N
 
 def _tune(title: str, model: keras.Model, wrap: Any, strip: Any, plan: Plan, tuner: Tuner) -> None:
     twins = {layer: twin_of(layer) for layer in bulky(model)}
-    tuner.check_parity(graph.rewrite(model, {layer: Guest(layer, twin) for layer, twin in twins.items()}), model)
+    tuner.check_parity(graph.rewrite(model, {layer: Keras2Layer(layer, twin) for layer, twin in twins.items()}), model)
     twins = {layer: wrap(layer, twin) for layer, twin in twins.items()}
-    tuner.fit(title, graph.rewrite(model, {layer: Guest(layer, twin) for layer, twin in twins.items()}), plan)
+    tuner.fit(title, graph.rewrite(model, {layer: Keras2Layer(layer, twin) for layer, twin in twins.items()}), plan)
     for layer, twin in twins.items():
         layer.set_weights(strip(twin).get_weights())
     Statistics(model, tuner.dataset, plan).measure(tuner.dataset.splits["train"])

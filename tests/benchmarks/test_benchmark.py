@@ -96,7 +96,7 @@ def test_grown_data_is_scored_on_unseen_rows_by_run_and_by_bundle(tmp_path):
     table = pd.DataFrame(random.normal(size=(900, 40))).add_prefix("v").assign(toss=random.integers(2, size=900))
     table[:800].to_csv(tmp_path / "a.csv", index=False)
     run = train("mlp_deep", DataOptions(str(tmp_path / "a.csv"), label="toss"), out=tmp_path / "run")
-    assert np.mean(run.probabilities("calibration").argmax(1) == run.labels("calibration")) > 0.8
+    assert np.mean(run.outputs("calibration").argmax(1) == run.labels("calibration")) > 0.8
     copy = shutil.copytree(export(run, precision="float32")["bundle"], tmp_path / "copy")
     table.sample(frac=1, random_state=0).to_csv(tmp_path / "a.csv", index=False)
     for result in benchmark(run.folder, copy, data=tmp_path / "a.csv")["results"]:

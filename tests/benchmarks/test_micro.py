@@ -10,16 +10,17 @@ import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from export.support import unsupported
 
 from benchmarks import benchmark
 from benchmarks.devices import open_device
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import predict
 from catalogue.train import train
-from export import export, micro
-from export.anatomy import parse
+from export import export
 from export.request import Request
-from export.support import unsupported
+from export.targets.micro import runner as micro
+from export.tflite.anatomy import parse
 from tests import support
 
 if not os.environ.get("CI"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from export.support import unsupported
 
 import catalogue
 from catalogue import Task, lowering
@@ -11,9 +12,9 @@ from catalogue.run import Run
 from catalogue.runtime.model import Model
 from catalogue.train import train
 from catalogue.training.steps import Predictor
-from export import checks, worker
+from export import checks
 from export.request import Request
-from export.support import unsupported
+from export.tflite import worker
 from tests.support import write_tu
 
 OPTIONS = {"mobilenet_v2": {"weights": "none", "width": 0.25, "min_side": 16}}
@@ -43,7 +44,7 @@ def test_contract(name, kind, tmp_path):
     assert run.result["test_accuracy"] > 0.8
 
     model = run.model()
-    np.testing.assert_allclose(Predictor(model, dataset)(dataset.splits["val"]), run.probabilities("val"), atol=1e-5)
+    np.testing.assert_allclose(Predictor(model, dataset)(dataset.splits["val"]), run.outputs("val"), atol=1e-5)
 
     lowering.save(lowering.lower(model), tmp_path / "saved")
     request = Request(tolerance=5)

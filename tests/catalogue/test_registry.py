@@ -2,8 +2,8 @@ import pytest
 
 import catalogue
 from catalogue import Task, registry
+from catalogue.evaluation import parameters
 from catalogue.runtime.errors import InputError
-from catalogue.training.driver import parameters
 from tests.support import command, json_command
 
 MNIST = Task("images", (28, 28, 1), 10)

@@ -7,10 +7,10 @@ import pytest
 
 from catalogue import registry
 from catalogue.task import Task
-from export import arena
-from export.anatomy import parse
-from export.arena import Buffer, planned_bytes
-from export.vendor_kernels import Op, cmsis_nn, esp_nn
+from export.targets.micro import arena
+from export.targets.micro.arena import Buffer, planned_bytes
+from export.targets.micro.vendor_kernels import Op, cmsis_nn, esp_nn
+from export.tflite.anatomy import parse
 from tests.export.test_portability import converted
 
 

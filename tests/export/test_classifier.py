@@ -11,11 +11,13 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from catalogue.runtime import preprocessing, series
+from catalogue.runtime import preprocessing
+from catalogue.runtime.encoders import series
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Rows
-from export import bundle, firmware
-from export.anatomy import describe
+from export import bundle
+from export.targets.micro import firmware
+from export.tflite.anatomy import describe
 from tests.export.test_firmware import CLASSES, CORTEX_M4, ENCODERS, WARNINGS
 from tests.support import need
 

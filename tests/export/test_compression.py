@@ -18,11 +18,12 @@ from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model
 from catalogue.task import Task
 from catalogue.train import train
-from export import export, flatbuffer, worker
-from export.anatomy import describe, op_name, parse
+from export import export
 from export.compression import graph, stages
 from export.compression.tuning import reopen
 from export.request import Request
+from export.tflite import flatbuffer, worker
+from export.tflite.anatomy import describe, op_name, parse
 from tests import support
 
 

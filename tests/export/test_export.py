@@ -13,8 +13,9 @@ from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model, dequantize, quantize
 from catalogue.runtime.samples import Rows
 from catalogue.train import train
-from export import anatomy, checks, conversion, export, worker
+from export import checks, export
 from export.request import Request
+from export.tflite import anatomy, conversion, worker
 from tests.support import command, json_command
 
 

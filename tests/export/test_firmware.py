@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.runtime import images, nodes, preprocessing, series, tables
+from catalogue.runtime import preprocessing
+from catalogue.runtime.encoders import images, nodes, series, tables
 from catalogue.runtime.model import Model, quantize
-from export import bundle, firmware
-from export.anatomy import describe
+from export import bundle
+from export.targets.micro import firmware
+from export.tflite.anatomy import describe
 from tests.support import need
 
 if not os.environ.get("CI"):

@@ -17,9 +17,10 @@ from catalogue.backend import keras
 from catalogue.runtime.model import Model
 from catalogue.task import Task
 from catalogue.train import train
-from export import export, worker
-from export.anatomy import describe, op_name, parse, per_channel_ops
+from export import export
 from export.request import PRECISIONS, Request
+from export.tflite import worker
+from export.tflite.anatomy import describe, op_name, parse, per_channel_ops
 from tests import support
 
 layers = keras.layers

@@ -13,22 +13,22 @@ from catalogue.data import hashing
 from catalogue.data.copies import Marks, lookalikes, shingles
 from catalogue.data.dataset import Dataset
 from catalogue.data.identity import Identity
-from catalogue.data.images import IMAGES, fit_range
-from catalogue.data.labels import index_labels
+from catalogue.data.labels import LabelColumns
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
-from catalogue.data.readers.registry import expect, reader
-from catalogue.data.recordings import RECORDINGS
+from catalogue.data.readers import reader
 from catalogue.data.row_identity import RowHashes
-from catalogue.data.scaling import fit_scaling, fit_usual
 from catalogue.data.splits import PARTS
-from catalogue.data.tables import TABLES
+from catalogue.kinds import images, recordings, tables
+from catalogue.objectives import read_labels
 from catalogue.runtime.arrays import as_batch, read_idx, read_npz
+from catalogue.runtime.encoders import Encoder
+from catalogue.runtime.encoders.images import ImageEncoder
+from catalogue.runtime.encoders.series import SeriesEncoder
 from catalogue.runtime.errors import InputError, listed
-from catalogue.runtime.images import encode_arrays, point_out_range
-from catalogue.runtime.samples import Arrays, Encoder, Rows, Samples
-from catalogue.runtime.sensors import check_sensors
-from catalogue.runtime.series import standardise
+from catalogue.runtime.samples import Arrays, Rows, Samples
+from catalogue.runtime.scaling import Scaling
+from catalogue.runtime.sensors import Usual
 
 MAX_COLUMNS = 200  # of an array that may be a table of records
 
@@ -37,20 +37,19 @@ MAX_COLUMNS = 200  # of an array that may be a table of records
 class ImageArrays(RawData):
     x: np.ndarray
 
-    def fit(self, train: np.ndarray) -> Encoder:
-        low, high = (0.0, 255.0) if self.x.dtype == np.uint8 else fit_range(self.x, train)
+    def fit(self, train: np.ndarray) -> ImageEncoder:
+        low, high = (0.0, 255.0) if self.x.dtype == np.uint8 else images.fit_range(self.x, train)
         for white in (1.0, 255.0):  # the usual conventions, so that photos match the arrays
             if low >= 0 and high <= white and high - low >= white / 4:
                 low, high = 0.0, white
         side, shape = self.options.image_size, list(self.x.shape[1:])
-        resized = [side, side, shape[2]] if side else shape
-        return {"format": "images", "shape": resized, "array_shape": shape, "range": [low, high]}
+        return ImageEncoder([side, side, shape[2]] if side else shape, [low, high], shape)
 
-    def encode(self, encoder: Encoder) -> Samples:
-        return Rows(x=encode_arrays(encoder, self.x), labels=self.labels)
+    def encode(self, encoder: ImageEncoder) -> Samples:
+        return Rows(x=encoder.encode(self.x), labels=self.labels.values)
 
-    def point_out_unlike(self, encoder: Encoder) -> None:
-        point_out_range(encoder, self.x, self.options.data)
+    def check(self, encoder: ImageEncoder) -> None:
+        encoder.check(self.x, self.options.data)
 
     def as_stored(self) -> list[np.ndarray]:
         return [self.x]
@@ -60,43 +59,46 @@ class ImageArrays(RawData):
 class NumberArrays(RawData):
     x: np.ndarray
 
-    def fit(self, train: np.ndarray) -> Encoder:
+    def fit(self, train: np.ndarray) -> SeriesEncoder:
         x = self.x[train]
-        return {"format": "series", "shape": list(x.shape[1:]), **fit_scaling(x), **fit_usual(x)}
+        return SeriesEncoder(list(x.shape[1:]), Scaling.fit(x), Usual.fit(x))
 
-    def encode(self, encoder: Encoder) -> Samples:
-        x = as_batch(self.x, tuple(encoder["shape"]), Path(str(self.options.data)))
-        return Rows(x=standardise(encoder, x), labels=self.labels)
+    def encode(self, encoder: SeriesEncoder) -> Samples:
+        x = as_batch(self.x, tuple(encoder.shape), self.options.data)
+        return Rows(x=encoder.scaling.apply(x), labels=self.labels.values)
 
-    def point_out_unlike(self, encoder: Encoder) -> None:
-        path = Path(str(self.options.data))
-        x = as_batch(self.x, tuple(encoder["shape"]), path)
-        check_sensors(encoder, x, [f"{path}[{index}]" for index in range(len(x))], path)
+    def check(self, encoder: SeriesEncoder) -> None:
+        x, path = as_batch(self.x, tuple(encoder.shape), self.options.data), self.options.data
+        encoder.check(x, [f"{path}[{index}]" for index in range(len(x))], path)
 
     def as_stored(self) -> list[np.ndarray]:
         return [self.x]
 
 
-def from_arrays(x: ArrayLike, y: ArrayLike, *, name: str = "arrays", **held_out: ArrayLike) -> Dataset:
+def from_arrays(
+    x: ArrayLike, y: ArrayLike, *, name: str = "arrays", task: str | None = None, **held_out: ArrayLike
+) -> Dataset:
     """A data set from samples and labels. `x_val`, `y_val`, `x_test` and `y_test` may fix the split."""
     arrays = {key: np.asarray(value) for key, value in {"x": x, "y": y, **held_out}.items()}
-    return replace(read_arrays(arrays, DataOptions(name), None), name=name, options=DataOptions(name)).dataset()
+    options = DataOptions(name, task=task)
+    return Dataset.of(replace(read_arrays(arrays, options, None), name=name, options=options))
 
 
-def read_arrays(arrays: Arrays, options: DataOptions, encoder: Encoder | None, series: bool = False) -> RawData:
-    """`series` says that three axes mean recordings, whatever they look like."""
-    expect(encoder, options, "series", "images")
+def read_arrays(
+    arrays: Arrays, options: DataOptions, encoder: Encoder | None, series: bool = False, continuous: bool | None = None
+) -> RawData:
+    """`series` says that three axes mean recordings, whatever they look like. See `LabelColumns` for `continuous`."""
     where = str(options.data)
     x, y, given = _concatenate(arrays, where)
-    labels, classes = index_labels(y, f"{where}: y")
-    notes = [f"Left out {blank:,} samples without a label."] if (blank := int((labels < 0).sum())) else []
-    pictures = encoder["format"] == "images" if encoder else not series and _looks_like_images(x)
+    labels = read_labels(LabelColumns.of(y, f"{where}: y", continuous), options.task)
+    notes = [f"Left out {blank:,} samples without a label."] if (blank := int((~labels.known).sum())) else []
+    pictures = isinstance(encoder, ImageEncoder) if encoder else not series and _looks_like_images(x)
     options.allow("arrays", *(["image_size"] if pictures else []))
     x = _channels_last(x, where) if pictures else x
-    kind = IMAGES if pictures else RECORDINGS if x.ndim == 3 else TABLES
+    kind = images.KIND if pictures else recordings.KIND if x.ndim == 3 else tables.KIND
     identity = _identity(x, search="test" not in given or bool(options.fold))
     data = ImageArrays if pictures else NumberArrays
-    return data(kind=kind, x=x, labels=labels, classes=classes, identity=identity, given=given, notes=notes)
+    return data(kind=kind, x=x, labels=labels, identity=identity, given=given, notes=notes)
 
 
 def _identity(x: np.ndarray, search: bool) -> Identity:
@@ -118,7 +120,7 @@ def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np
     arrays = {names.get(key, re.sub("_valid(ation)?$", "_val", key)): value for key, value in arrays.items()}
     parts = [part for part in PARTS if f"x_{part}" in arrays or f"y_{part}" in arrays] or ["train"]
     xs: list[np.ndarray] = []
-    ys = []
+    ys: list[np.ndarray] = []
     for part in parts:
         x, y = arrays.get(f"x_{part}"), arrays.get(f"y_{part}")
         if x is None or y is None:
@@ -130,12 +132,12 @@ def _concatenate(arrays: Arrays, where: str) -> tuple[np.ndarray, np.ndarray, np
                 f"{where}: x_{part} is {x.dtype} of shape {x.shape}. Give numbers, alike in every part: [rows, "
                 "columns], [series, steps, channels] or [images, height, width, channels]."
             )
-        if y.size != len(x):
+        if y.ndim not in (1, 2) or len(y) != len(x) or y.size // len(x) != (ys or [y])[0].size // len((xs or [x])[0]):
             raise InputError(f"{where}: x_{part} has {len(x)} samples, but y_{part} is {y.shape}. Give one label each.")
         if x.dtype.kind == "f" and np.isinf(x).any():
             raise InputError(f"{where}: sample {np.argwhere(np.isinf(x))[0, 0]} of x_{part} is infinite. Correct it.")
         xs.append(x)
-        ys.append(y.ravel().astype(str) if y.dtype.kind == "S" else y.ravel())
+        ys.append((y.astype(str) if y.dtype.kind == "S" else y).reshape(len(x), -1))
     return (
         np.concatenate(xs) if len(xs) > 1 else xs[0],
         np.concatenate(ys),
@@ -158,7 +160,7 @@ def _channels_last(x: np.ndarray, where: str) -> np.ndarray:
     return x
 
 
-@reader(lambda path: path.suffix.lower() == ".npz")
+@reader(lambda path, _: path.suffix.lower() == ".npz", "series", "images")
 def read_npz_file(path: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     return read_arrays(read_npz(path), options, encoder)
 
@@ -171,6 +173,6 @@ def _idx_files(folder: Path) -> dict[str, Path]:
     return found
 
 
-@reader(lambda path: bool(_idx_files(path)))
+@reader(lambda path, _: bool(_idx_files(path)), "series", "images", priority=2)
 def read_idx_folder(folder: Path, options: DataOptions, encoder: Encoder | None) -> RawData:
     return read_arrays({name: read_idx(path) for name, path in _idx_files(folder).items()}, options, encoder)

@@ -13,20 +13,22 @@ import pandas as pd
 from catalogue.data.downloads import SOURCES, download
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
-from catalogue.data.readers.arrays import read_arrays, read_idx_folder
-from catalogue.data.readers.graphs import read_nodes
-from catalogue.runtime.samples import Encoder
+from catalogue.data.readers.arrays import read_idx_folder, read_npz_file
+from catalogue.kinds.nodes.readers import read_nodes
+from catalogue.runtime.encoders import Encoder
 
 
 def _downloaded(name: str, options: DataOptions, encoder: Encoder | None) -> RawData:
-    return read_idx_folder(download(name), options, encoder)
+    return read_idx_folder.read(download(name), options, encoder)
 
 
 def _digits(options: DataOptions, encoder: Encoder | None) -> RawData:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    return read_arrays({"x": digits.images, "y": digits.target}, options, encoder)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "digits.npz"), x=digits.images, y=digits.target)
+        return read_npz_file.read(Path(folder, "digits.npz"), options, encoder)
 
 
 def write_social(folder: Path, people: int = 600, friendships: int = 2400, features: int = 3, seed: int = 0) -> None:
@@ -45,7 +47,7 @@ def write_social(folder: Path, people: int = 600, friendships: int = 2400, featu
 def _social(options: DataOptions, encoder: Encoder | None) -> RawData:
     with tempfile.TemporaryDirectory() as folder:
         write_social(Path(folder))
-        return read_nodes(Path(folder), options, encoder)
+        return read_nodes.read(Path(folder), options, encoder)
 
 
 SETS: dict[str, Callable[[DataOptions, Encoder | None], RawData]] = {

@@ -6,8 +6,9 @@ import pandas as pd
 
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
-from catalogue.runtime import notes, tables
+from catalogue.runtime import notes
 from catalogue.runtime.bundle import load_raw
+from catalogue.runtime.encoders import tables
 
 ROWS = 120
 

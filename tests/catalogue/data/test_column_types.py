@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from catalogue.data.options import DataOptions
-from catalogue.runtime import cells, sheets, tables
+from catalogue.runtime.encoders import tables
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.tabular import cells, sheets
 from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
 
 LAYOUTS = ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d", "%d-%m-%y", "%d/%m/%y", "%d.%m.%y", "%m/%d/%y", "%d-%b-%y", "%m/%d/%Y"]

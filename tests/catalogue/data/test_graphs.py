@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.data.graphs import GRAPHS
-from catalogue.data.kind import Sparse
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.named import write_social
+from catalogue.kinds import Sparse
+from catalogue.kinds.nodes import GRAPHS
 from catalogue.runtime.errors import InputError
 from catalogue.train import train
 from tests.support import write_tu

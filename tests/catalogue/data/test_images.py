@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from catalogue.data.images import IMAGES
 from catalogue.data.loading import load, read
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import from_arrays
+from catalogue.kinds.images import IMAGES
 from catalogue.runtime import pictures
 from catalogue.runtime.bundle import load_raw
+from catalogue.runtime.encoders.images import decode, decode_values
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.images import decode, decode_values
 from tests.support import write_photos
 
 PICTURE = np.kron(

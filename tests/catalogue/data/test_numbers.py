@@ -5,8 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from catalogue.runtime import delimited, notes, sheets, tables
+from catalogue.runtime import notes
+from catalogue.runtime.encoders import tables
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.tabular import delimited, sheets
 from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
 
 

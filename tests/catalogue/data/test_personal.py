@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from catalogue.data.personal import withhold
-from catalogue.runtime import tables
+from catalogue.kinds.tables.personal import withhold
+from catalogue.runtime.encoders import tables
 from export import bundle
 from tests.catalogue.data.sheets import columns, predicted, table_of, trained, write
 

@@ -5,9 +5,9 @@ import pytest
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.runtime.bundle import load_raw
+from catalogue.runtime.encoders.series import read_ts, stack
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.notes import collected
-from catalogue.runtime.series import read_ts, stack
 from tests.support import make_recordings, write_ts
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.runtime import sheets
 from catalogue.runtime.errors import InputError, Missing
+from catalogue.runtime.tabular import sheets
 from tests.catalogue.data.sheets import ROWS, predicted, table_of, trained, write, write_book
 from tests.support import make_table
 

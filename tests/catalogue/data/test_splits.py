@@ -3,11 +3,11 @@ import pytest
 
 from catalogue.data import hashing
 from catalogue.data.identity import Identity
-from catalogue.data.labels import index_labels
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.splits import split
-from catalogue.data.tables import TABLES
+from catalogue.kinds.tables.fitting import TABLES
+from catalogue.objectives.classify.labels import index_labels
 from catalogue.runtime.errors import InputError
 
 

@@ -7,9 +7,9 @@ import pytest
 from catalogue.data import loading
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
-from catalogue.runtime import headers
 from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.tabular import headers
 from catalogue.train import train
 from tests.support import make_table
 

@@ -85,7 +85,7 @@ def test_two_devices_train_like_one(digits_run, tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=PROJECT)
     run = Run.open(tmp_path / "mlp")
     assert run.result["device"].startswith("2 x")
-    np.testing.assert_allclose(run.probabilities("val"), digits_run.probabilities("val"), atol=0.02)
+    np.testing.assert_allclose(run.outputs("val"), digits_run.outputs("val"), atol=0.02)
     assert Run.open(tmp_path / "cnn").result["val_accuracy"] > 0.9
 
 

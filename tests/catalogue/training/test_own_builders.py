@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from export.support import unsupported
 
 from catalogue import Tuning, backend, lowering
 from catalogue.backend import keras, tf
@@ -17,10 +18,9 @@ from catalogue.train import train
 from catalogue.training import batch_norm, checkpoint, fit, preflight
 from catalogue.training.driver import train_run
 from catalogue.training.recipes import Settings
-from export import worker
 from export.compression import stages
 from export.request import Request
-from export.support import unsupported
+from export.tflite import worker
 
 layers, ops = keras.layers, keras.ops
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not support masking", "ignore:.*includes a `lambda`")
@@ -161,7 +161,7 @@ def test_masks_reach_the_file(body, padded, tmp_path, capsys):
     run = trained(body, padded, tmp_path / "run")
     gives_sequences = any(layer["type"] == "Bidirectional" for layer in run.record["layers"])
     assert ("Keras does not pass that on" in capsys.readouterr().err) == gives_sequences
-    np.testing.assert_allclose(file_answers(run.model(), run, tmp_path), run.probabilities("val"), atol=1e-5)
+    np.testing.assert_allclose(file_answers(run.model(), run, tmp_path), run.outputs("val"), atol=1e-5)
     assert body is shared_lstm or not unsupported(run, "float16", Request())
 
 
@@ -220,7 +220,7 @@ def test_a_run_with_measured_statistics_and_unseeded_noise_resumes_exactly(padde
         patch.setattr(checkpoint, "save", save_then_stop)
         trained(body, padded, tmp_path / "stopped")
     stopped, unbroken = (trained(body, padded, tmp_path / name) for name in ("stopped", "unbroken"))
-    np.testing.assert_array_equal(stopped.probabilities("val"), unbroken.probabilities("val"))
+    np.testing.assert_array_equal(stopped.outputs("val"), unbroken.outputs("val"))
 
 
 def test_a_built_in_tuned_run_pays_for_no_check_and_leaves_its_host_alone(tmp_path, monkeypatch):

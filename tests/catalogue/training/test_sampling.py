@@ -52,4 +52,4 @@ def test_a_run_that_skips_resumes_exactly(damage, clean_run, tmp_path, monkeypat
         (tmp_path / "checkpoint.npz").write_bytes((tmp_path / "checkpoint.npz").read_bytes()[:-99])
     run = train("mlp_deep", rings(0), out=tmp_path, **SETTINGS)
     assert ("starts again" if damage else "after epoch 2") in capsys.readouterr().err
-    np.testing.assert_array_equal(run.probabilities("test"), clean_run.probabilities("test"))
+    np.testing.assert_array_equal(run.outputs("test"), clean_run.outputs("test"))

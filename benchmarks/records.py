@@ -1,0 +1,76 @@
+"""What a benchmark gives: the JSON of `python -m benchmarks --json`, and of a bundle's `benchmark.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from catalogue.messages import note
+from catalogue.records import Figures, Machine, Record, StoredRecord
+from catalogue.runtime.errors import InputError
+from catalogue.runtime.migrations import scores_from_1
+from catalogue.runtime.records import checksum
+from export.manifest import Memory
+from export.tflite.anatomy import Anatomy
+
+
+class Latency(Record):
+    p50: float
+    p95: float
+    p99: float
+
+
+class Costs(Anatomy, Memory):
+    """What a file takes on a device."""
+
+    latency_us: Latency | None = None
+    machine: Machine
+
+
+class Measurement(Figures, Costs):
+    """One file on one device. docs/devices.md explains the fields."""
+
+    path: str
+    sha256: str
+    dataset: str | None
+    device: str
+    threads: int
+    score: float | None
+    val_score: float | None = None
+    test_samples: int | None = None
+    untested_classes: list[str] = []
+    load_ms: float | None = None
+    end_to_end_us: Latency | None = None
+    latency_by_threads: dict[str, Latency] = {}
+    preprocessing: str | None = None
+    method: str | None = None
+    temperature_c: float | None = None
+    throttled: bool | None = None
+    unbeaten: bool = False
+    recorded_in: str | None = None
+
+
+class Skipped(Record):
+    path: str
+    reason: str
+
+
+class Benchmark(StoredRecord):
+    migrations = [lambda old: {**old, "results": [scores_from_1(one) for one in old["results"]]}]
+
+    results: list[Measurement]
+    skipped: list[Skipped] = []
+    notes: list[str] = []
+
+
+def read(path: Path, known: Sequence[Path]) -> list[Measurement]:
+    """The results in a file. Each `path` becomes that of the same model here: among `known`, or beside the file."""
+    remedy = "Is it what a bundle's benchmark.py wrote?"
+    if not (results := Benchmark.read(path, remedy).results):
+        raise InputError(f"{path} has no results. {remedy}")
+    here = {checksum(file): file for file in [*path.parent.glob("*.tflite"), *known] if file.is_file()}
+    for result in results:
+        result.path, result.recorded_in = str(here.get(result.sha256, result.path)), str(path)
+    if strangers := [one.path for one in results if not Path(one.path).is_file()]:
+        note(f"{strangers[0]} is a path on the board. For the paths here, name the run beside {path}.")
+    return results

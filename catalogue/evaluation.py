@@ -1,0 +1,77 @@
+"""Scoring a finished model on its data set, and storing both as a run."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from catalogue.backend import keras
+from catalogue.data.dataset import Dataset
+from catalogue.data.unseen import Seen
+from catalogue.lowering import is_masked
+from catalogue.records import Machine
+from catalogue.run import Layer, Result, Run, RunRecord, Training
+from catalogue.runtime.board import machine
+
+PACKAGES = ("edge-catalogue", "tensorflow", "keras", "ai-edge-litert", "numpy")
+
+
+def versions() -> dict[str, str]:
+    found = {name: next(iter(metadata.distributions(name=name)), None) for name in PACKAGES}
+    return {"python": platform.python_version(), **{name: one.version for name, one in found.items() if one}}
+
+
+def store_run(
+    out: Path,
+    name: str,
+    model: keras.Model,
+    dataset: Dataset,
+    predict: Callable[[np.ndarray], np.ndarray],
+    training: Training | None,
+) -> Run:
+    """`predict` gives the model's outputs for indices into the data set."""
+    parts = {"calibration": dataset.calibration(), "val": dataset.splits["val"], "test": dataset.splits["test"]}
+    outputs = {part: predict(indices) for part, indices in parts.items()}
+    val, test = dataset.labels("val"), dataset.labels("test")
+    decoder = dataset.decoder.calibrated(outputs["val"], val)
+    result = Result(
+        model=name,
+        samples={part: len(indices) for part, indices in dataset.splits.items()},
+        params=parameters(model),
+        baseline_score=decoder.scores(dataset.objective.baseline(len(test)), test)["score"],
+        **decoder.scores(outputs["val"], val, "val_") | decoder.scores(outputs["test"], test, "test_"),
+    )
+    record = RunRecord(
+        result=result,
+        data=dataset.record().model_copy(update={"decoder": decoder}),
+        parts={part: len(indices) for part, indices in parts.items()},
+        training=training,
+        layers=[_describe(layer) for layer in model.layers],
+        machine=Machine(**machine()),
+        versions=versions(),
+        checksums={},
+    )
+    writers: dict[str, Callable[[Path], Any]] = {
+        "model.keras": model.save,
+        "samples.npz": dataset.samples.take(np.concatenate(list(parts.values()))).compact().save,
+        "outputs.npy": lambda to: np.save(to, np.concatenate(list(outputs.values()))),
+    }
+    if seen := Seen.of(dataset):
+        writers["seen.npz"] = lambda to: np.savez(to, **seen._asdict())
+    return Run.write(out, record, writers)
+
+
+def parameters(model: keras.Model) -> int:
+    """Learned values, frozen ones too; not batch norm's statistics."""
+    return sum(math.prod(weight.shape) for weight in model.weights if not weight.name.startswith("moving_"))
+
+
+def _describe(layer: keras.Layer) -> Layer:
+    shape, kind = list(keras.tree.flatten(layer.output)[0].shape[1:]), type(layer).__name__
+    return Layer(name=layer.name, type=kind, shape=shape, params=layer.count_params(), masked=is_masked(layer))

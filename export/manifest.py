@@ -1,0 +1,83 @@
+"""A bundle's `bundle.json`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from catalogue import objectives
+from catalogue.data.cutoffs import Cutoffs
+from catalogue.data.options import DataOptions
+from catalogue.records import Record, Scores, StoredDecoder, StoredEncoder, StoredRecord
+from catalogue.runtime.migrations import BUNDLE_MIGRATIONS
+from catalogue.runtime.records import Json, verified
+from export.tflite.anatomy import Anatomy
+
+
+class Memory(Record):
+    """What a file needs in a runtime that has an arena."""
+
+    ram_bytes: int | None = None  # enough for any library of kernels
+    arena_bytes: dict[str, int] = {}  # by library
+    smallest_arena_bytes: int | None = None
+
+
+class Artifact(Scores, Anatomy, Memory):
+    """A checked `.tflite` file."""
+
+    precision: str
+    file: str
+    sha256: str
+    max_difference: float  # from the original model's outputs, on validation data
+    self_test: list[list[float]] = []  # its outputs for `self_test.npz`
+    decoder: StoredDecoder | None = None  # where its own errors make that differ from the bundle's
+
+
+class Rejection(Record):
+    precision: str
+    reason: str
+
+
+class Manifest(StoredRecord):
+    migrations = BUNDLE_MIGRATIONS
+
+    model: str
+    dataset: str
+    samples: dict[str, int]
+    kind: str
+    shape: tuple[int, ...]
+    encoder: StoredEncoder
+    decoder: StoredDecoder
+    keras: Scores
+    baseline_score: float
+    target: str
+    recommended: str
+    artifacts: list[Artifact]
+    rejected: list[Rejection]
+    notes: list[str]
+    data_notes: list[str] = []
+    untested_classes: list[str] = []
+    cutoffs: Cutoffs | None = None
+    split: DataOptions  # how to read the data, without its path
+    versions: dict[str, str]
+
+    @classmethod
+    def open(cls, folder: Path) -> Manifest:
+        """Once the bundle's files have proved whole."""
+        remedy = f"Delete {folder} and export again."
+        manifest = cls.read(folder / "bundle.json", remedy)
+        for artifact in manifest.artifacts:
+            artifact.file = verified(folder / Path(artifact.file).name, artifact.sha256, remedy).name
+        return manifest
+
+    def result(self, folder: Path) -> Json:
+        """What `export --json` prints."""
+        hidden = ("file", "sha256", "self_test", "decoder")
+        shown = {"model", "dataset", "target", "keras", "rejected", "recommended", "untested_classes"}
+        return {
+            "bundle": str(folder),
+            **self.model_dump(mode="json", include=shown),
+            "task": self.keras.task,
+            "metric": self.keras.metric,
+            "artifacts": [{**one.as_json(*hidden), "path": str(folder / one.file)} for one in self.artifacts],
+            "notes": [*self.data_notes, *objectives.coverage(self.decoder.names, self.untested_classes), *self.notes],
+        }

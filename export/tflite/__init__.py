@@ -1,0 +1,1 @@
+"""Converting a Keras model to `.tflite`, and reading and slimming such files."""

@@ -1,0 +1,77 @@
+"""Runs the converter in a child process, so that its crash costs only the file that it was making."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Generator
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from catalogue.isolation import Crashed, isolated
+from catalogue.messages import note
+from catalogue.run import Run
+from catalogue.runtime.errors import InputError, WorkError
+from export import bundle
+from export.manifest import Manifest
+from export.request import Request
+
+
+class Converted(NamedTuple):
+    precision: str
+    failure: str | None = None
+
+
+def convert(run: Run, request: Request, builders: list[Path], folder: Path, notes: list[str]) -> Generator[Converted]:
+    """Write a file for each precision into `folder`, and add to `notes`.
+
+    The next file is converted while the caller checks the last.
+    """
+    pending: list[str] = []
+    earlier = _earlier_files(run, request)
+    for precision in reversed(request.precisions):  # integer files take longest to check
+        if reason := request.runtime.refusal(run.record.layers, precision):
+            yield Converted(precision, reason)
+        elif precision in earlier:
+            (folder / bundle.file_name(precision)).write_bytes(earlier[precision].read_bytes())
+            yield Converted(precision)
+        else:
+            pending.append(precision)
+
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        job = {"run": run.folder, "options": asdict(request), "builders": builders, "to": folder, "scratch": scratch}
+        while pending:
+            started = ""
+            try:
+                # GPUs are hidden: a trace on one would need cuDNN's ops.
+                for event in isolated(
+                    "export.tflite.worker:work", {**job, "precisions": pending}, CUDA_VISIBLE_DEVICES="-1"
+                ):
+                    if "progress" in event:
+                        note(event["progress"])
+                    elif "note" in event:
+                        notes.append(event["note"])
+                    elif "started" in event:
+                        started = event["started"]
+                    else:
+                        pending.remove(started)
+                        yield Converted(**event)
+            except Crashed as cause:
+                if started not in pending:
+                    raise WorkError(f"The export stopped: the converter crashed ({cause}).") from None
+                pending.remove(started)
+                yield Converted(started, f"the converter crashed ({cause}).")
+
+
+def _earlier_files(run: Run, request: Request) -> dict[str, Path]:
+    """By precision, the files of the run's bundles that differ from this one only in their choice of precisions."""
+    files: dict[str, Path] = {}
+    for folder in sorted(run.folder.glob("bundle*/")):
+        if not request.compresses and request.differs_only_in_precisions(folder.name):
+            try:
+                artifacts = Manifest.open(folder).artifacts
+            except InputError:
+                continue
+            # Files that state no runtime are of an earlier release, and may not run in old runtimes or delegates.
+            files |= {one.precision: folder / one.file for one in artifacts if one.oldest_runtime}
+    return files
