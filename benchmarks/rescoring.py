@@ -16,7 +16,9 @@ from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Samples
 from export.manifest import Manifest
 
-KEPT = ("label", "time", "window", "group", "recording", "max_gap", "sheet", "fold")
+KEPT = ("label", "time", "rate", "window", "group", "group_by_name", "recording", "max_gap", "sheet", "fold")
+REPLACED = {"time": ("rate",), "rate": ("time", "max_gap"), "group": ("group_by_name",), "group_by_name": ("group",)}
+ROLES = ("split", "fold", "label")  # columns that count by their names alone, unless they are ignored
 
 
 def held_out(
@@ -43,14 +45,16 @@ def held_out(
 
 
 def _read_as_in_training(options: DataOptions, recorded: DataOptions, encoder: Encoder) -> RawData:
-    """Options that the user left out are those of training, but for any that this data has no column or sheet for."""
-    kept = {name: value for name in KEPT if (value := getattr(recorded, name)) and not getattr(options, name)}
-    if "split" in map(str.lower, recorded.ignore):
-        kept["ignore"] = (*options.ignore, "split")
+    """Options that the user left out are those of training, but for any that this data has no use for."""
+    given = [name for name in KEPT if getattr(options, name)]
+    given += [other for name in given for other in REPLACED.get(name, ())]
+    kept = {name: value for name in KEPT if (value := getattr(recorded, name)) and name not in given}
+    if ignored := [name for name in recorded.ignore if name.lower() in ROLES]:
+        kept["ignore"] = (*options.ignore, *ignored)
     while True:
         try:
             return loading.read(replace(options, **kept), encoder)
         except Missing as missing:
-            if missing.option not in kept.keys() - {"time"}:
+            if missing.option not in kept.keys() - {"time", "rate", "window"}:
                 raise
             del kept[missing.option]

@@ -29,7 +29,7 @@ class Cutoffs:
         landmarks: Checksums of pairs of training samples. Only someone who has both samples can match one.
         half_landmarks: The same for halves of a table's rows, which show rows that were edited.
         fold: That of --fold.
-        grouped: Whether --group was given.
+        grouped: Whether --group or --group-by-name was given.
         repeats: The chance that a new sample equals a training sample, where values are few; else 0.
         samples: How many trained.
     """
@@ -54,7 +54,7 @@ class Cutoffs:
         whole, halves = (_landmarks(*_in_order(raw, parts["train"], one)) for one in (None, raw.identity.halves(False)))
         # As Good and Turing showed, that chance is the share of samples that occur more than once.
         repeats = pd.Series(raw.identity.contents[seen]).duplicated(keep=False).mean() if raw.identity.coincide else 0
-        about = raw.options.fold, bool(raw.options.group), round(float(repeats), 3), len(parts["train"])
+        about = raw.options.fold, raw.options.grouped, round(float(repeats), 3), len(parts["train"])
         return cls(ranges, digest(raw), counts(raw), whole, halves, *about)
 
     def cover(self, keys: np.ndarray) -> np.ndarray:

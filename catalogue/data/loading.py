@@ -54,10 +54,10 @@ def read(options: DataOptions, encoder: Encoder | None = None) -> RawData:
     if not name or not path.exists():
         nearby = [*named.SETS, *(other.name for other in path.parent.glob(f"{glob.escape(path.name[:2])}*"))]
         raise InputError(f"{name!r} is neither a path nor a built-in data set. {suggest(path.name, nearby)}")
-    reader = reader_for(path, options)
+    reader = reader_for(path, options, encoder.format if encoder else None)
     if reader is None:
         raise InputError(
-            f"Can't tell what {name} holds. Give a folder of class folders with images; a .csv, .tsv, .xlsx, "
+            f"Can't tell what {name} holds. Give a folder of images or recordings; a .csv, .tsv, .xlsx, "
             ".parquet, .ts or .npz file; or a folder of IDX files, of nodes.csv and edges.csv, or in the TU format."
         )
     raw = reader.read(Path(name).expanduser(), options, encoder)

@@ -25,6 +25,7 @@ class RawData:
     labels: Labels
     identity: Identity
     given: np.ndarray | None = None  # each sample's part, where the user chose; "" for none
+    folded: bool = False  # --fold chose those parts, from the data's own folds
     notes: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)  # notes that name files or people, which no bundle gets
     name: str = "arrays"
@@ -34,7 +35,7 @@ class RawData:
     @property
     def grouped(self) -> bool:
         """Whether samples come in groups, such as people or recordings, within which they are much alike."""
-        return bool(self.options.group or self.identity.merge_groups)
+        return bool(self.options.grouped or self.identity.merge_groups)
 
     def fit(self, train: np.ndarray) -> Encoder:
         """An encoder whose statistics come from these samples."""

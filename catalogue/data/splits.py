@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import islice
 
 import numpy as np
@@ -10,22 +11,61 @@ import pandas as pd
 from catalogue.data.copies import Marks
 from catalogue.data.folds import folds
 from catalogue.data.identity import Units, copies_of, units_of
+from catalogue.data.labels import natural
 from catalogue.data.options import VAL_FOLDS, DataOptions
 from catalogue.data.raw import Parts, RawData
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.tabular import cells
+from catalogue.runtime.tabular.headers import key
 
 PARTS = ("train", "val", "test")
 SPELLINGS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation", "dev"), "val"
 )
-TEST_FOLDS = 5
+TEST_FOLDS, MAX_FOLDS = 5, 100
 MAX_VAL, MAX_TEST = 5000, 20_000  # more would tell little, and a run stores them
 
 
-def given_in(table: pd.DataFrame) -> np.ndarray | None:
-    """The parts named by a table's `split` column, if it has one; "" where blank."""
-    if "split" not in table or table["split"].isna().all():
+def given_in(table: pd.DataFrame, options: DataOptions, notes: list[str]) -> tuple[np.ndarray | None, bool]:
+    """Each row's part by a `split` column, or by a `fold` column under --fold; and whether it was the latter."""
+    free = set(table.columns) - set(map(key, (*options.ignore, *options.label)))
+    given = _named_parts(table) if "split" in free else None
+    if "fold" not in free or (named := _named_folds(table["fold"])) is None:
+        return given, False
+    names = sorted(named.dropna().unique(), key=natural)
+    counted = names in ([str(number + first) for number in range(len(names))] for first in (0, 1))
+    number, count = options.folds() or (0, 0)
+    if not (count == len(names) or (counted and 0 < count < len(names))):
+        if counted:
+            notes.append(
+                f"Column 'fold' does not decide the split. To test on one of its folds, give --fold K/{len(names)}."
+            )
+        return given, False
+    tested = names[number - 1 :: count]
+    notes.append(f"Fold {number} of {count} is where column 'fold' has {listed(tested)}.")
+    parts = np.where(named.isin(tested), "test", "train")
+    if given is not None:  # a test part that is in no fold stays out of all of them
+        parts[named.isna().to_numpy() & (given == "test")] = ""
+    return parts, True
+
+
+def _named_folds(column: pd.Series) -> pd.Series | None:
+    """NA for a row in no fold, which scikit-learn writes as -1. None if the column holds measurements."""
+    if not 1 < column.nunique() <= MAX_FOLDS:
+        return None
+    folds = cells.by_value(
+        column, lambda values: cells.categories(values).str.replace(r"^fold[ _-]?0*(?=\d)", "", regex=True)
+    )
+    return (
+        None
+        if any(re.search(r"\d[.,]\d", name) for name in folds.dropna().unique())
+        else folds.mask(folds.isin(["-1"]))
+    )
+
+
+def _named_parts(table: pd.DataFrame) -> np.ndarray | None:
+    """A blank cell gives an empty name."""
+    if table["split"].isna().all():
         return None
     parts = cells.categories(table["split"]).map(SPELLINGS)
     unknown = parts.isna() & table["split"].notna()
@@ -39,7 +79,7 @@ def given_parts(raw: RawData, options: DataOptions) -> Parts:
     given = np.full(len(raw.labels), "train") if raw.given is None else raw.given
     if not (given == "train").any():
         given = np.where(given == "", "train", given)
-    if options.fold and (given == "test").any():
+    if options.fold and not raw.folded and (given == "test").any():
         given = np.where(given == "", "", "train")
     return {part: np.flatnonzero((given == part) & raw.labels.known) for part in PARTS}
 
@@ -78,7 +118,7 @@ def _about_given(raw: RawData, options: DataOptions, parts: Parts) -> list[str]:
     notes, identity, count = [], raw.identity, len(raw.labels)
     if unused := int(raw.labels.known.sum()) - sum(map(len, parts.values())):
         notes.append(f"{unused:,} labelled samples have a blank split, so their labels are not used.")
-    if options.fold and raw.given is not None and (raw.given == "test").any():
+    if options.fold and not raw.folded and raw.given is not None and (raw.given == "test").any():
         notes.append("--fold replaces the split that came with the data.")
     held = np.concatenate([parts["val"], parts["test"]])
     if not len(held):

@@ -88,13 +88,13 @@ def _by_run(
     if len(wanted := vouched):
         if known.repeats and used[wanted].mean() <= known.repeats + 0.02 + 3 * math.sqrt(known.repeats / len(wanted)):
             used[:] = False  # no more matches than chance gives
-        if raw.options.group and (count := int(in_seen_group[wanted[~used[wanted]]].sum())):
+        if raw.options.grouped and (count := int(in_seen_group[wanted[~used[wanted]]].sum())):
             say(f"{count:,} of the scored samples are of groups that {provenance.model} has seen, which flatters it.")
     else:
         if not used.any():
             if raw.name == provenance.dataset or (known.counts and known.counts == cutoffs.counts(raw)):
                 raise provenance.unknown(raw, "it looks like the training set, but its samples have changed.")
-        elif known.grouped and not raw.options.group:
+        elif known.grouped and not raw.options.grouped:
             raise provenance.unknown(raw, "the column that it was split by is missing.")
         elif raw.identity.lasting:
             used = np.isin(units.ranks, units.ranks[used | in_seen_group])

@@ -20,7 +20,7 @@ class InputError(WorkError):
 
 
 class Missing(InputError):
-    """The data has no column or sheet of the name that an option gives."""
+    """The data has nothing that an option could refer to, such as a column or sheet of its name."""
 
     def __init__(self, message: str, option: str) -> None:
         super().__init__(message)

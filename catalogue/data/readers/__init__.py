@@ -44,8 +44,9 @@ def reader(accepts: Callable[[Path, DataOptions], bool], *formats: str, priority
     return add
 
 
-def reader_for(path: Path, options: DataOptions) -> Reader | None:
+def reader_for(path: Path, options: DataOptions, format: str | None = None) -> Reader | None:
+    """Where data can be read in two ways, a trained model's `format` decides."""
     for module in (f"{__name__}.arrays", *(f"catalogue.kinds.{kind}.readers" for kind in KINDS.names)):
         importlib.import_module(module)
-    ranked = sorted(_readers, key=lambda one: -one.priority)
+    ranked = sorted(_readers, key=lambda one: (format not in one.formats, -one.priority))
     return next((one for one in ranked if one.accepts(path, options)), None)

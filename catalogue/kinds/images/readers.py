@@ -1,9 +1,8 @@
-"""Class folders of images, with or without `train/`, `val/` and `test/` above them."""
+"""Image files, in any of the layouts that `data.files` reads."""
 
 from __future__ import annotations
 
 import math
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,35 +12,31 @@ import pandas as pd
 
 from catalogue.data import hashing
 from catalogue.data.copies import Marks, lookalikes
+from catalogue.data.files import FileType, held_out_groups
+from catalogue.data.files.listing import FILE_OPTIONS, holds, list_files
 from catalogue.data.identity import Identity
-from catalogue.data.labels import LabelColumns
 from catalogue.data.options import DataOptions
-from catalogue.data.raw import RawData
+from catalogue.data.raw import Parts, RawData
 from catalogue.data.readers import reader
-from catalogue.data.splits import SPELLINGS
 from catalogue.kinds.images import KIND, fit_range
 from catalogue.kinds.images.pixel_cache import decoded
 from catalogue.objectives import read_labels
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.encoders import images
-from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.errors import InputError
 from catalogue.runtime.pictures import Deep, open_image
 from catalogue.runtime.samples import Rows, Samples
-from catalogue.runtime.tabular import cells
 
-MAX_IMAGES = 2_000_000
 DEFAULT_SIDE = 128
 SURVEYED = 48  # images whose size decides the shape
-NOT_PICTURES = (".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".yml", ".ini", ".db", ".xmp", ".aae")
-
-
-def _folders(path: Path) -> list[Path]:
-    return sorted(child for child in path.iterdir() if child.is_dir() and not images.is_hidden(child.name))
+NOT_PICTURES = (".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".yml", ".ini", ".db", ".xmp", ".aae", ".labels")
+FILES = FileType("images", images.ENDINGS, lambda path: not path.lower().endswith(NOT_PICTURES))
 
 
 @dataclass(kw_only=True)
 class Photos(RawData):
     x: np.ndarray
+    groups: pd.Series | None
 
     def fit(self, train: np.ndarray) -> images.ImageEncoder:
         deep = self.x.dtype != np.uint8
@@ -54,16 +49,21 @@ class Photos(RawData):
         if self.x.dtype != np.uint8:
             encoder.check(self.x, self.options.data)
 
+    def remarks(self, parts: Parts, encoder: images.ImageEncoder) -> tuple[list[str], list[str]]:
+        return [], [] if self.groups is None else held_out_groups(self.groups, parts, self.options.group or "group")
+
     def as_stored(self) -> list[np.ndarray]:
         return [self.x]
 
 
-@reader(lambda path, _: path.is_dir(), "images", priority=-9)
+@reader(lambda path, options: path.is_dir() or holds(path, options, FILES), "images", priority=-9)
 def read_photos(root: Path, options: DataOptions, encoder: images.ImageEncoder | None) -> RawData:
-    left_out: list[str] = []
-    notes: list[str] = []
-    paths, names, parts = _survey(root, notes, left_out)
-    options.allow("images", "image_size")
+    listing = list_files(root, options, FILES)
+    options.allow("images", "image_size", *FILE_OPTIONS)
+    paths, notes, columns = listing.paths, listing.notes, listing.labels
+    assert columns  # an image has no columns that could hold them
+    if listing.spans:
+        raise InputError(f"{next(iter(listing.spans))} has several labels in turn, but an image has one.")
     if encoder:
         shape, deep = encoder.shape, encoder.holds_values(paths[0])
     else:
@@ -73,92 +73,25 @@ def read_photos(root: Path, options: DataOptions, encoder: images.ImageEncoder |
     x, files, unreadable = decoded(root, paths, shape, allow_gray=encoder is None, deep=deep)
     if unreadable:
         notes.append(f"Left out {len(unreadable):,} of {len(paths):,} files, as they can't be used.")
-    left_out += [f"Left out: {reason}" for reason in unreadable.values()]
-    readable = [None if str(index) in unreadable else name for index, name in enumerate(names)]
-    if not any(readable):
+    if len(unreadable) == len(paths):
         raise InputError(next(iter(unreadable.values())))
-    columns = LabelColumns.of(readable, f"The folder {root}", continuous=False)
-    labels = read_labels(columns._replace(distinct_spellings=tuple(_side_by_side(names, parts))), options.task)
+    readable = pd.Series([str(index) not in unreadable for index in range(len(paths))], columns.table.index)
+    if blank := int(columns.table.isna().any(axis=1).sum()):
+        notes.append(f"Left out {blank:,} files that have no label.")
+    labels = read_labels(columns._replace(table=columns.table.where(readable, axis=0)), options.task)
     pixels = hashing.of_samples(x)
-    identity = Identity(files, Marks.joined(Marks.each(pixels), lookalikes(x, pixels)))
+    identity = Identity(files, Marks.joined(Marks.each(pixels), lookalikes(x, pixels)), listing.group_hashes())
     return Photos(
         kind=KIND,
         x=x,
         labels=labels,
         identity=identity,
-        given=np.array(parts),
+        groups=listing.groups,
+        given=listing.given,
+        folded=listing.folded,
         notes=notes,
-        details=left_out,
+        details=[*listing.details, *(f"Left out: {reason}" for reason in unreadable.values())],
     )
-
-
-def _side_by_side(names: list[str], parts: list[str]) -> list[str]:
-    """Folders such as A and a in one part are two classes; train/Cat and test/cat are one."""
-    folders = pd.DataFrame({"name": names, "part": parts}).drop_duplicates()
-    folders["key"] = cells.categories(folders["name"])
-    doubled = folders["key"][folders.duplicated(["key", "part"])]
-    return folders["name"][folders["key"].isin(doubled)].tolist()
-
-
-def _part(folder: Path) -> str | None:
-    """The part that a name such as train, seg_test or Validation Set stands for."""
-    return next((SPELLINGS[word] for word in re.split("[^a-z]+", folder.name.lower()) if word in SPELLINGS), None)
-
-
-def _class_folders(root: Path, left_out: list[str]) -> list[tuple[str, str, Path]]:
-    """(part, class, folder), for the layouts CLASS, PART/CLASS and CLASS/PART."""
-
-    def inside(folder: Path) -> list[Path]:
-        """Sees through a wrapper, as an archive unpacks."""
-        children = _folders(folder)
-        wrapped = (
-            len(children) == 1
-            and _folders(children[0])
-            and not (_part(children[0]) == "test" and _part(folder) is None)
-        )
-        return inside(children[0]) if wrapped else children
-
-    top = inside(root)
-    sides = {folder: part for folder in top if (part := _part(folder))}
-    # A class may well be named "train", or "test tube".
-    if any(map(_folders, sides)) and (len(sides) == len(top) or {"train"} < set(sides.values())):
-        left_out += [
-            f"Left out {one}: it is no part with class folders." for one in top if one not in sides or not _folders(one)
-        ]
-        return [(part, child.name, child) for folder, part in sides.items() for child in inside(folder)]
-    below = [(_part(child), folder.name, child) for folder in top for child in _folders(folder)]
-    if all(part for part, _, _ in below) and len({name for _, name, _ in below}) == len(top):
-        return [(str(part), name, child) for part, name, child in below]
-    return [("train", folder.name, folder) for folder in top]
-
-
-def _survey(root: Path, notes: list[str], left_out: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Each file's path, class and part."""
-    paths: list[str] = []
-    names: list[str] = []
-    parts: list[str] = []
-    inner: set[tuple[str, str]] = set()
-    for part, name, folder in _class_folders(root, left_out):
-        files = [file for file in images.files_under(folder) if not file.lower().endswith(NOT_PICTURES)]
-        if not files:
-            left_out.append(f"Left out {folder}: it has no images.")
-        inner |= {(name, child.name) for child in _folders(folder)}
-        paths += files
-        names += [name] * len(files)
-        parts += [part] * len(files)
-        if len(paths) > MAX_IMAGES:
-            raise InputError(f"{root} has more than the limit of {MAX_IMAGES:,} images. Use a part of it.")
-    if not paths:
-        raise InputError(f"{root} has no class folders with images. Make one folder a class, or name a file in it.")
-    if loose := [path.name for path in root.glob("[!.]*") if images.is_image_name(path.name)]:
-        left_out.append(f"Left out, as they are in no class folder: {listed(loose)}.")
-    if len(inner) > (merged := len({name for name, _ in inner})):
-        notes.append(
-            f"Merged {len(inner)} folders into {merged} class{'es' * (merged > 1)}: the classes are the top folders. "
-            f"To make each inner folder a class, move them up a level, or name the top ones train and test."
-        )
-        left_out.append(f"The merged folders are {listed(sorted(map('/'.join, inner)))}.")
-    return paths, names, parts
 
 
 def _shape_and_depth(paths: list[str], side: int | None) -> tuple[list[int], bool]:

@@ -71,6 +71,7 @@ def read_nodes(folder: Path, options: DataOptions, encoder: nodes.NodeEncoder | 
         labels=sheet.labels,
         identity=Identity(contents, groups=sheet.hashes(options.group) if options.group else ids),
         given=sheet.given,
+        folded=sheet.folded,
         notes=[*sheet.notes, size],
         sheet=sheet,
         names=names,

@@ -15,6 +15,8 @@ from catalogue.runtime.tabular.timeline import Ordered, Timeline
 
 MIN_RECORDINGS = 3  # of each class: one for each part
 BLOCKS = 10  # the fewest stretches of time that a class is cut into when it has too few recordings
+NAME, GROUP = "(name)", "(group)"  # columns for what a list of files says of each
+WORDS = {NAME: "file", GROUP: "the files' groups"}
 
 
 def identify(
@@ -27,7 +29,7 @@ def identify(
     inside = (owners >= 0) & (runs.owners < starts[owners] + window)
     marks = Marks.joined(Marks(runs.hashes, owners).where(inside), lookalikes(x, contents))
     if timeline.group:
-        sheet.notes.append(f"Split by {timeline.group!r}.")
+        sheet.notes.append(f"Split by {WORDS.get(timeline.group, repr(timeline.group))}.")
         return Identity(contents, marks, sheet.hashes(timeline.group, rows))
     groups, lasting = _recordings_or_blocks(sheet, timeline.recording, contents, ordered.stretches[starts], rows)
     return Identity(contents, marks, groups, merge_groups=True, lasting=lasting)
@@ -55,7 +57,8 @@ def _recordings_or_blocks(
         groups[windows] = keys(windows, windows - (windows - first[windows]) % size)
     if named:
         exception = f", but by stretch of time for {listed(scarce)} (too few recordings)" * bool(scarce)
-        sheet.notes.append(f"Split by {named!r}{exception}. To test on new people, add --group.")
+        by, option = WORDS.get(named, repr(named)), "--group-by-name" if named == NAME else "--group"
+        sheet.notes.append(f"Split by {by}{exception}. To test on new people, add {option}.")
     else:
         sheet.notes.append("Split by stretch of time. To test on new people or sessions, add --group or --recording.")
     return groups, bool(named) and not scarce

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from catalogue.data.labels import natural
+from catalogue.data.files import held_out_groups
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import Parts, RawData
 from catalogue.data.readers import reader
 from catalogue.kinds.recordings import KIND
-from catalogue.kinds.recordings.identity import identify
+from catalogue.kinds.recordings.identity import GROUP, identify
 from catalogue.kinds.tables.columns import TABLE_OPTIONS, LabelledTable, is_table_file, read_columns
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.encoders.recordings import RecordingEncoder, cut, readings
@@ -21,10 +21,11 @@ from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Rows, Samples
 from catalogue.runtime.scaling import Scaling
 from catalogue.runtime.sensors import Usual, is_flat, levels_and_spreads
-from catalogue.runtime.tabular import cells, sheets
+from catalogue.runtime.tabular import cells, clocks, sheets
 from catalogue.runtime.tabular.timeline import Ordered, Timeline, window_starts
 
 TRAINING_OVERLAP = 4  # windows that start within one window's length
+RECORDING_OPTIONS = ("time", "rate", "window", "recording", "max_gap")
 
 
 @dataclass(kw_only=True)
@@ -41,7 +42,7 @@ class Readings(RawData):
 
     def fit(self, train: np.ndarray) -> RecordingEncoder:
         x, timeline = cut(self.values, self.starts[train], self.window), self.timeline
-        conventions = sheets.Conventions.of(self.sheet.table, [timeline.time, *self.channels])
+        conventions = sheets.Conventions.of(self.sheet.table, [timeline.time or "", *self.channels])
         statistics = list(x.shape[1:]), Scaling.fit(x), Usual.fit(x)
         return RecordingEncoder(*statistics, timeline, self.channels, self.ordered.step, conventions)
 
@@ -65,9 +66,9 @@ class Readings(RawData):
 
     def remarks(self, parts: Parts, encoder: RecordingEncoder) -> tuple[list[str], list[str]]:
         rows, details = self.ordered.rows, []
-        for part in ("val", "test") if (group := self.timeline.group) else ():
-            held = self.sheet.table[group].iloc[rows[self.starts[parts[part]]]].unique()
-            details.append(f"The {part} part has {group} {listed(sorted(held, key=natural), 12)}.")
+        if group := self.timeline.group:
+            names = self.sheet.table[group].iloc[rows[self.starts]]
+            details = held_out_groups(names, parts, "group" if group == GROUP else group)
         return self.sheet.giveaways(rows[self._covered(parts["train"]) & self.sheet.labels.known[rows]]), details
 
     def as_stored(self) -> list[np.ndarray]:
@@ -78,20 +79,29 @@ class Readings(RawData):
         encoder.check(self.as_stored()[0], names, self.options.data)
 
 
-@reader(lambda path, options: bool(options.time) and is_table_file(path), "recordings")
+def _is_meant(path: Path, options: DataOptions) -> bool:
+    return is_table_file(path) and any(getattr(options, name) for name in ("time", "rate", "window", "recording"))
+
+
+@reader(_is_meant, "recordings", priority=-2)
 def read_recordings(path: Path, options: DataOptions, encoder: RecordingEncoder | None) -> RawData:
-    options.allow("recordings", *TABLE_OPTIONS, "time", "window", "recording", "max_gap")
-    sheet = LabelledTable(table := read_columns(path, options, encoder), options)
-    notes, details, window = sheet.notes, [], encoder.shape[0] if encoder else int(options.window or 0)
-    group, recording = (name and sheets.key(name) for name in (options.group, options.recording))
-    label = sheet.label_names[0] if sheet.labels.discrete else None
-    max_gap = options.max_gap or (encoder.timeline.max_gap if encoder else None)
-    timeline = Timeline(sheets.key(str(options.time)), label, group, recording, max_gap)
+    options.allow("one table of recordings", *TABLE_OPTIONS, *RECORDING_OPTIONS)
+    return cut_windows(LabelledTable(read_columns(path, options, encoder), options), options, encoder, [])
+
+
+def cut_windows(
+    sheet: LabelledTable, options: DataOptions, encoder: RecordingEncoder | None, details: list[str]
+) -> Readings:
+    table, notes, path = sheet.table, sheet.notes, sheet.table.attrs["path"]
+    timeline = _timeline(sheet, options, encoder)
     ordered = timeline.order(table)
     rows, within = ordered.rows, np.diff(ordered.stretches) == 0
-    times = table[timeline.time].to_numpy()[rows]
-    if within.any() and np.mean((times[1:] == times[:-1])[within]) > 0.3:
-        notes.append("Many rows share a time. If several sensors or people take turns, name them with --recording.")
+    if not (window := encoder.shape[0] if encoder else options.window):
+        raise _no_window(path, ordered)
+    if timeline.time and within.any():
+        times = table[timeline.time].to_numpy()[rows]
+        if np.mean((times[1:] == times[:-1])[within]) > 0.3:
+            notes.append("Many rows share a time. If several sensors or people take turns, name them with --recording.")
     if encoder is None and within.any():
         sheet.leave_out({name: _why_no_channel(table[name], rows, within) for name in sheet.features})
     channels = encoder.channels if encoder else sheet.features
@@ -108,7 +118,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: RecordingEncoder 
             "Lower --window, raise --max-gap, or if recordings share the same times, name them with --recording."
         )
     if encoder:
-        encoder.check_rate(ordered.step, path)
+        encoder.check_rate(ordered.step, path, timeline.rate)
     if unused := len(table) - len(starts) * window:
         notes.append(f"{unused:,} of {len(table):,} rows are unlabelled, or left over at the end of a stretch.")
     if short := timeline.without_windows(table, ordered, starts, known):
@@ -126,6 +136,7 @@ def read_recordings(path: Path, options: DataOptions, encoder: RecordingEncoder 
         labels=sheet.labels.take(rows[starts + window - 1]),
         identity=identify(sheet, timeline, ordered, by_name, starts, window),
         given=None if sheet.given is None else sheet.given[rows[starts]],
+        folded=sheet.folded,
         notes=notes,
         details=details,
         sheet=sheet,
@@ -135,6 +146,41 @@ def read_recordings(path: Path, options: DataOptions, encoder: RecordingEncoder 
         values=values,
         window=window,
         starts=starts,
+    )
+
+
+def _timeline(sheet: LabelledTable, options: DataOptions, encoder: RecordingEncoder | None) -> Timeline:
+    """Columns that are found to tell the time leave the sheet's features."""
+    table, time = sheet.table, options.time and sheets.key(options.time)
+    if not time and not options.rate and encoder and encoder.timeline.time in table:
+        time = encoder.timeline.time
+    found = [] if time else [name for name in clocks.find(table) if name in sheet.features]
+    if options.rate:
+        sheet.leave_out(dict.fromkeys(found, "--rate gives the time"))
+    elif not time:
+        if len(found) != 1:
+            doubt = f"the time may be {' or '.join(map(repr, found))}" if found else "no column is plainly the time"
+            raise InputError(
+                f"{table.attrs['path']}: {doubt}. Name one with --time COLUMN, or give the readings a second with "
+                f"--rate HZ. The columns are {listed(sheet.features, 25)}."
+            )
+        time = found[0]
+        sheet.notes.append(f"Column {time!r} is the time.")
+        sheet.features.remove(time)
+        sheet.leave_out({})
+    group, recording = (name and sheets.key(name) for name in (options.group, options.recording))
+    label = next(iter(sheet.label_names), None) if sheet.labels.discrete else None
+    max_gap = options.max_gap or (encoder.timeline.max_gap if encoder and encoder.timeline.time == time else None)
+    return Timeline(time, label, group, recording, max_gap, options.rate)
+
+
+def _no_window(path: str, ordered: Ordered) -> InputError:
+    lengths = np.bincount(ordered.stretches)
+    usual = int(np.median(lengths))
+    return InputError(
+        f"{path} holds recordings, which need --window N: the rows that the model sees at once. They usually run for "
+        f"{usual:,} rows (from {lengths.min():,} to {lengths.max():,}). Choose enough for the movement or event that "
+        f"is to be told, such as --window {min(128, 2 ** int(np.log2(max(usual, 2))))}."
     )
 
 

@@ -1,5 +1,5 @@
 """The readers of recordings register themselves here."""
 
-from catalogue.kinds.recordings import long_table, ts
+from catalogue.kinds.recordings import files, long_table, ts
 
-__all__ = ["long_table", "ts"]
+__all__ = ["files", "long_table", "ts"]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data import hashing
-from catalogue.data.labels import LabelColumns
+from catalogue.data.labels import LabelColumns, Labels
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
 from catalogue.kinds.tables.column_types import declared
@@ -41,32 +41,42 @@ def read_columns(
     return table
 
 
+def label_columns(table: pd.DataFrame, options: DataOptions) -> LabelColumns:
+    path = table.attrs["path"]
+    if not options.label and "label" not in table:
+        raise InputError(f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}.")
+    wanted = options.label or ["label"]
+    names = list(dict.fromkeys(str(sheets.require(table, one, "for --label", "label").name) for one in wanted))
+    continuous = {"category": False, "number": True}.get(declared(table[names[0]]))
+    return LabelColumns(table[names], f"{path}, column {listed(map(repr, names))}", continuous, from_sheet=True)
+
+
+def filled_column(table: pd.DataFrame, name: str, option: str) -> pd.Series:
+    column = sheets.require(table, name, f"for --{option}", option)
+    if column.isna().any():
+        raise cells.fail(table, column, column.isna(), f"can't serve for --{option}. Fill it in.")
+    return column
+
+
 class LabelledTable:
     """A table with its `labels`, the parts that it was `given` in, and the names of its `features`."""
 
-    def __init__(self, table: pd.DataFrame, options: DataOptions, reserved: Sequence[str] = ()) -> None:
-        self.table, path = table, table.attrs["path"]
+    def __init__(
+        self, table: pd.DataFrame, options: DataOptions, reserved: Sequence[str] = (), labels: Labels | None = None
+    ) -> None:
+        """`labels` are for a table that has no column of them."""
+        self.table, self.label_names = table, list[str]()
         self.notes: list[str] = list(table.attrs["notes"])
-        if not options.label and "label" not in table:
-            raise InputError(f"{path}: name the column to predict with --label. It has {listed(table.columns, 25)}.")
-        wanted = options.label or ["label"]
-        self.label_names = list(
-            dict.fromkeys(str(sheets.require(table, one, "for --label", "label").name) for one in wanted)
-        )
-        where = f"{path}, column {listed(map(repr, self.label_names))}"
-        continuous = {"category": False, "number": True}.get(declared(table[self.label_names[0]]))
-        self.labels = read_labels(
-            LabelColumns(table[self.label_names], where, continuous, from_sheet=True), options.task
-        )
-        ignored = [sheets.require(table, name, "for --ignore").name for name in options.ignore]
+        if labels is None:
+            columns = label_columns(table, options)
+            self.label_names, labels = list(columns.table.columns), read_labels(columns, options.task)
+        self.labels = labels
+        ignored = [sheets.require(table, name, "for --ignore", "ignore").name for name in options.ignore]
+        roles = {flag: name for flag in ("group", "recording", "time") if (name := getattr(options, flag))}
         taken = {*self.label_names, "split", *reserved, *ignored}
-        for flag in ("group", "recording", "time"):
-            if name := getattr(options, flag):
-                column = sheets.require(table, name, f"for --{flag}", flag)
-                if column.isna().any():
-                    raise cells.fail(table, column, column.isna(), f"can't serve for --{flag}. Fill it in.")
-                taken.add(column.name)
-        self.given = None if "split" in (*ignored, *self.label_names) else given_in(table)
+        taken |= {filled_column(table, name, flag).name for flag, name in roles.items()}
+        self.given, self.folded = given_in(table, options, self.notes)
+        taken |= {"fold"} if self.folded else set()
         self.features = [name for name in table.columns if name not in taken]
         self.leave_out({})
 

@@ -62,7 +62,7 @@ class Table(RawData):
         return listing_notes(self.sheet.table, encoder.columns) + self.sheet.giveaways(parts["train"]), []
 
 
-@reader(lambda path, _: is_table_file(path), "tables", priority=-1)
+@reader(lambda path, _: is_table_file(path), "tables", priority=-10)
 def read_table(path: Path, options: DataOptions, encoder: TableEncoder | None) -> RawData:
     options.allow("a table", *TABLE_OPTIONS)
     table = read_columns(path, options, encoder, encoder.text_columns if encoder else (), codes=not encoder)
@@ -93,6 +93,7 @@ def read_table(path: Path, options: DataOptions, encoder: TableEncoder | None) -
             hashes.identity(unidentifying, categories), groups=sheet.hashes(options.group) if options.group else None
         ),
         given=sheet.given,
+        folded=sheet.folded,
         notes=notes,
         sheet=sheet,
         offered=offered,

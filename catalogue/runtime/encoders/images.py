@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,32 +13,14 @@ from PIL import Image
 
 from ..arrays import as_batch, is_array_file, read_inputs
 from ..errors import InputError, listed
+from ..folders import files_under
 from ..model import CORES
 from ..notes import say
 from ..pictures import Deep, fit, fit_values, open_image
 from ..samples import Rows, Samples, unlabelled
 from . import Encoder, TimedStep, noise
 
-SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.lower() in SYSTEM_FILES
-
-
-def files_under(folder: Path) -> list[str]:
-    """Every file below a folder, in a fixed order, without system files."""
-    found: list[str] = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in visited:  # a link back to a folder already read
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        found += [f"{parent}{os.sep}{name}" for name in sorted(names) if not is_hidden(name)]
-    return found
+ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
 
 
 def decode(path: str, shape: Sequence[int]) -> np.ndarray:
@@ -119,8 +100,8 @@ class ImageEncoder(Encoder):
             x, deep = as_batch(read_inputs(path), tuple(self.array_shape or self.shape), path), True
             names = [f"{path}[{index}]" for index in range(len(x))]
         else:
-            files = files_under(path) if path.is_dir() else [str(path)]
-            names = [name for name in files if is_image_name(name)] if path.is_dir() else files
+            files = list(files_under(path)) if path.is_dir() else [str(path)]
+            names = [name for name in files if name.lower().endswith(ENDINGS)] if path.is_dir() else files
             if not names:
                 raise InputError(f"{path} holds no images.")
             if others := sorted(set(files) - set(names)):
@@ -148,8 +129,3 @@ def _decode_all(names: list[str], shape: list[int], deep: bool) -> np.ndarray:
         for index, pixels in enumerate(pool.map(decode_values if deep else decode, names, [shape] * len(names))):
             x[index] = pixels
     return x
-
-
-def is_image_name(name: str) -> bool:
-    endings = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
-    return name.lower().endswith(endings)

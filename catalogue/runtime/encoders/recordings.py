@@ -1,4 +1,4 @@
-"""A long table of sensor readings -> windows."""
+"""Sensor readings, in a long table or in a file for each recording -> windows."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed
+from ..folders import files_under
 from ..notes import say
 from ..samples import Rows
-from ..tabular import cells, sheets
+from ..tabular import acquisition, cells, clocks, joined, origins, sheets
 from ..tabular.timeline import RATE_TOLERANCE, Ordered, Timeline, window_starts
 from .series import SeriesEncoder
 
@@ -44,28 +45,62 @@ class RecordingEncoder(SeriesEncoder, sheets.SheetEncoder):
     def ranges(self) -> dict[str, list[float]]:
         return self.scaling.ranges(self.channels)
 
-    def check_rate(self, step: float, path: Path) -> None:
-        if not 1 / RATE_TOLERANCE < step / self.step < RATE_TOLERANCE:
+    @property
+    def columns(self) -> list[str]:
+        """Those that a file must have."""
+        return [*filter(None, [self.timeline.time]), *self.channels]
+
+    def check_rate(self, step: float, path: object, rate: float | None = None) -> None:
+        """`rate` says that the step is that of --rate, and not of a column."""
+        ratio = step / self.step
+        if (
+            not step
+            or not 1 / RATE_TOLERANCE
+            < (clocks.in_nearest_unit(ratio) if bool(rate) != bool(self.timeline.rate) else ratio)
+            < RATE_TOLERANCE
+        ):
+            what = f"column {self.timeline.time!r}" if self.timeline.time and not rate else "the time"
             raise InputError(
-                f"{path}: column {self.timeline.time!r} advances by {step:g} a row, but by {self.step:g} in "
+                f"{path}: {what} advances by {step:g} a row, but by {self.step:g} in "
                 "training. Record at the same rate, and give the time in the same unit."
             )
 
+    def _table(self, path: Path, sheet: str | None) -> pd.DataFrame:
+        text = [name for name in (self.timeline.label, self.timeline.group, self.timeline.recording) if name]
+        if not path.is_dir() and path.suffix.lower() not in acquisition.ENDINGS:
+            return self.read(path, text, sheet)
+        paths = list(filter(joined.is_recording, files_under(path))) if path.is_dir() else [str(path)]
+        if not paths:
+            raise InputError(f"{path} holds no recordings. Give table files, or Edge Impulse's JSON samples.")
+
+        def parse(file: Path, content: bytes | None) -> pd.DataFrame:
+            return sheets.read(file, text, may_be_empty=True, sheet=sheet, encoder=self, content=content)
+
+        table = joined.read(path, paths, parse, self.columns.__contains__, self.channels)
+        say(*(f"{path}: {note}" for note in table.attrs["notes"]))
+        if others := joined.without_rows(table):
+            say(f"Left out, as they hold no readings: {listed(others)}.")
+        return table
+
     def load(self, path: Path, sheet: str | None = None) -> tuple[Rows, list[str]]:
-        window, timeline = self.shape[0], self.timeline
-        table = self.read(path, [name for name in (timeline.label, timeline.group, timeline.recording) if name], sheet)
+        window, timeline, table = self.shape[0], self.timeline, self._table(path, sheet)
         ordered = timeline.order(table)
         starts = window_starts(ordered.stretches, window, window)
         if not len(starts):
             raise InputError(f"{path} has no unbroken stretch of {window} rows, which one window needs.")
-        self.check_rate(ordered.step, path)
+        self.check_rate(ordered.step, path, timeline.rate)
         if short := timeline.without_windows(table, ordered, starts):
             say(f"{path}: no answer for {listed(short, 50)}, for lack of an unbroken stretch of {window} rows.")
         starts = starts[np.argsort(ordered.rows[starts])]  # in the order of the file
         firsts, lasts = ordered.rows[starts], ordered.rows[starts + window - 1]
-        takes = timeline.names_at(table, firsts) if timeline.recording in table else [""] * len(starts)
-        ends = zip(takes, table.index[firsts], table.index[lasts])
-        names = [f"{path}{take and ' '}{take} rows {first}-{last}" for take, first, last in ends]
+        if origins.is_joined(table):
+            takes = timeline.names_at(table, firsts)
+        elif timeline.recording in table:
+            takes = [f"{path} {take}" for take in timeline.names_at(table, firsts)]
+        else:
+            takes = [str(path)] * len(starts)
+        rows = origins.row_numbers(table)
+        names = [f"{take} rows {first}-{last}" for take, first, last in zip(takes, rows[firsts], rows[lasts])]
         return self.answerable(cut(readings(table, self.channels, ordered), starts, window), names, path)
 
 

@@ -7,6 +7,7 @@ import re
 import pandas as pd
 
 from ..errors import InputError
+from .origins import place_of
 
 
 class Unclear(Exception):
@@ -31,4 +32,4 @@ def fail(table: pd.DataFrame, column: pd.Series, bad: pd.Series, problem: str) -
     """An error that names the first cell marked in `bad`."""
     row = bad.idxmax()
     cell = "an empty cell" if pd.isna(column[row]) else repr(str(column[row]))
-    return InputError(f"{table.attrs['path']}, row {row}, column {column.name!r}: {cell} {problem}")
+    return InputError(f"{place_of(table, row)}, column {column.name!r}: {cell} {problem}")

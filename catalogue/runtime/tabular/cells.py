@@ -30,7 +30,8 @@ def is_numeric(column: pd.Series) -> bool:
 
 def by_value(column: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Converts each different value once: a long column has few. They are indexed by their first rows."""
-    if len(column) > SURVEYED and column.iloc[:: len(column) // SURVEYED].is_unique:  # as time stamps are
+    samples = (column.head(SURVEYED), column.iloc[:: 1 + len(column) // SURVEYED])
+    if len(column) > SURVEYED and all(one.is_unique for one in samples):  # as time stamps are
         return convert(column.dropna()).reindex(column.index).rename(column.name)
     codes, distinct = pd.factorize(column)
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))

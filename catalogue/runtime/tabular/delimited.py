@@ -10,7 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,19 +27,27 @@ COMMON_BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]  # others
 LONG = 20_000  # rows; a shorter table is parsed twice in no time
 
 
+class Source(NamedTuple):
+    path: Path
+    content: bytes | None = None  # to read in place of the file's
+
+    def open(self) -> IO[bytes]:
+        return open_bytes(self.path) if self.content is None else io.BytesIO(self.content)
+
+
 def read(
-    path: Path, text: Collection[str], expected: Collection[str], codes: bool, trained: Mapping[str, Trained]
+    source: Source, text: Collection[str], expected: Collection[str], codes: bool, trained: Mapping[str, Trained]
 ) -> pd.DataFrame:
-    """The attrs have the `separator`, and the decimal `mark` if the cells tell.
+    """The attrs have the `separator`, the `header_row`, and the decimal `mark` if the cells tell.
 
     `codes` keeps whole numbers as text if any of their column has a leading zero.
     """
-    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
+    with io.TextIOWrapper(source.open(), encoding="utf-8-sig", newline="") as file:
         lines = list(itertools.islice(_without_nuls(file), headers.HEAD_ROWS))
     separator = _separator(lines)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    index, header = headers.find(path, rows, expected)
-    names = headers.names(path, header)
+    index, header = headers.find(source.path, rows, expected)
+    names = headers.names(source.path, header)
     columns = itertools.zip_longest(names, *(row[: len(names)] for row in rows[index + 1 :]), fillvalue="")
     head = {name: set(map(str.strip, cells)).difference(COMMON_BLANKS) for name, *cells in columns}
     telling = {
@@ -55,7 +63,7 @@ def read(
     }
 
     def parse(as_text: Collection[str], **options: Any) -> pd.DataFrame:
-        with open_bytes(path) as file, warnings.catch_warnings():
+        with source.open() as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are read again
             warnings.simplefilter("error", pd.errors.ParserWarning)  # cells would be dropped
             try:
@@ -76,13 +84,13 @@ def read(
                     **options,
                 )
             except (pd.errors.ParserError, pd.errors.ParserWarning):
-                _check_row_lengths(path, separator, index, header)
+                _check_row_lengths(source, separator, index, header)
                 raise
 
     table = parse(text)
-    headers.check_size(path, len(table), len(names))
+    headers.check_size(source.path, len(table), len(names))
     if table.iloc[:, -1].isna().any():  # pandas pads a short row without a word
-        _check_row_lengths(path, separator, index, header)
+        _check_row_lengths(source, separator, index, header)
     numeric &= {name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"}
     others = (name for name in names if name not in numeric and name not in text)
     again = {name for name in others if pd.api.types.infer_dtype(table[name]) != "string"}  # parsed in part
@@ -93,14 +101,14 @@ def read(
         whole = undecided.keys() - again - set(fractional)
         again |= {name for name in whole if any(map(PADDED.fullmatch, head[name]))}
         if whole - again and len(table) + index + 1 > len(rows):
-            again |= whole.intersection(names[place] for place in _padded_places(path, separator, len(names)))
+            again |= whole.intersection(names[place] for place in _padded_places(source, separator, len(names)))
     if again:
         texts = parse(again, usecols=list(again))
         table = pd.concat([table.drop(columns=texts.columns), texts], axis=1)[names]
     table.index += index + 2
     if not mark and any(_proves_decimals(undecided[name]) for name in fractional):
         mark = "."
-    table.attrs.update(separator=separator, mark=mark)
+    table.attrs.update(separator=separator, mark=mark, header_row=index + 1)
     return table
 
 
@@ -147,10 +155,10 @@ def _may_be_grouped(values: np.ndarray, separator: str, mark: str | None, traine
     return (separator == ";" and not mark) or len(whole) > len(values) / 300 or (whole > fractions.max() + 1).any()
 
 
-def _padded_places(path: Path, separator: str, width: int) -> set[int]:
+def _padded_places(source: Source, separator: str, width: int) -> set[int]:
     """The places of the columns in which a field starts with a zero and another digit, anywhere in the file."""
     places: set[int] = set()
-    with open_bytes(path) as file:
+    with source.open() as file:
         while block := file.read(2**18) + file.readline():
             byte = np.frombuffer(b"\n" + block + b"\n\n", np.uint8)
             edge, digit = (byte == ord(separator)) | (byte <= ord('"')), byte - ord("0") < 10
@@ -164,15 +172,15 @@ def _padded_places(path: Path, separator: str, width: int) -> set[int]:
     return places.intersection(range(width))
 
 
-def _check_row_lengths(path: Path, separator: str, index: int, header: Sequence[str]) -> None:
+def _check_row_lengths(source: Source, separator: str, index: int, header: Sequence[str]) -> None:
     needed = max(place for place, name in enumerate(header) if name.strip()) + 1
-    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as file:
+    with io.TextIOWrapper(source.open(), encoding="utf-8-sig", newline="") as file:
         rows = itertools.islice(
             csv.reader(_without_nuls(file), delimiter=separator, skipinitialspace=True), index + 1, None
         )
         for number, row in enumerate(rows, index + 2):
             if (len(row) < needed or "".join(row[len(header) :]).strip()) and "".join(row).strip():
                 raise InputError(
-                    f"{path}, row {number}: {len(row)} cells, but the header has {needed}. The file is cut off, "
+                    f"{source.path}, row {number}: {len(row)} cells, but the header has {needed}. The file is cut off, "
                     "a cell holds an unquoted separator, or this row is a note: mend or remove the row."
                 )

@@ -80,18 +80,21 @@ def read(
     encoder: SheetEncoder | None = None,
     types: Mapping[str, str] | None = None,
     codes: bool = False,
+    content: bytes | None = None,
 ) -> pd.DataFrame:
     """Read a table. Columns named in `text` stay text; the others become numbers where they all are.
 
     A trained model's `encoder` brings its own conventions and units. `types` are those of --column. `codes` keeps
-    numbers like 007 as text.
+    numbers like 007 as text. `content` is read in place of that of a text file.
     """
     known, ranges = (encoder.conventions, encoder.ranges()) if encoder else (Conventions(), {})
     trained = {key(name): amounts.Trained(low, high, known.units.get(name, "")) for name, (low, high) in ranges.items()}
     types, format_1 = {**known.types, **{key(name): kind for name, kind in (types or {}).items()}}, known.format_1
     text = {*map(key, text), *(name for name, kind in types.items() if not kind.startswith("number"))}
     with reading(path):
-        table = _read_cells(path, text, {*text, *trained, *types}, sheet, codes, format_1, trained)
+        table = _read_cells(
+            delimited.Source(path, content), text, {*text, *trained, *types}, sheet, codes, format_1, trained
+        )
     attrs, table.attrs = {"path": str(path), "notes": [], "separator": None, "mark": None, **table.attrs}, {}
 
     # A file with another separator was saved under other settings.
@@ -152,7 +155,7 @@ def read(
 
 
 def _read_cells(
-    path: Path,
+    source: delimited.Source,
     text: set[str],
     expected: set[str],
     sheet: str | None,
@@ -160,6 +163,7 @@ def _read_cells(
     format_1: bool,
     trained: Mapping[str, amounts.Trained],
 ) -> pd.DataFrame:
+    path = source.path
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of 4 GB. Use a part of it.")
     if path.suffix.lower() == ".xlsx":
@@ -169,7 +173,7 @@ def _read_cells(
     return (
         _read_parquet(path)
         if path.suffix.lower() == ".parquet"
-        else delimited.read(path, text, expected, codes, trained)
+        else delimited.read(source, text, expected, codes, trained)
     )
 
 
