@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,7 @@ class StoredRecord(Record):
     def read(cls, path: Path, remedy: str) -> Self:
         with stored(path, cls.migrations, remedy) as record:
             try:
-                return cls.model_validate(record)
+                return cls.model_validate_json(json.dumps(record), strict=True)
             except ValidationError as error:
                 first = error.errors()[0]
                 raise ValueError(f"it has no valid {'.'.join(map(str, first['loc']))} ({first['msg']})") from None

@@ -68,6 +68,7 @@ def _run_from_1(old: Json) -> Json:
         {"steps": 0, **row, "score": row["accuracy"], "val_score": row["val_accuracy"], "val_merit": row["val_score"]}
         for row in training["history"]
     ]
+    plan = {"skip_below": 0, **old["plan"]}
     data |= {
         "name": result.pop("dataset"),
         "encoder": encoder_from_1(data["encoder"]),
@@ -81,7 +82,7 @@ def _run_from_1(old: Json) -> Json:
     return old | {
         "result": scores_from_1(result) | {"baseline_score": result["majority_accuracy"]},
         "data": data,
-        "training": training | {"settings": settings, "options": settings["options"], "plan": old["plan"]},
+        "training": training | {"settings": settings, "options": settings["options"], "plan": plan},
     }
 
 

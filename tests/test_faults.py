@@ -18,7 +18,8 @@ from catalogue.files import atomic
 from catalogue.run import Run
 from catalogue.runtime.bundle import Bundle
 from catalogue.runtime.errors import InputError
-from export import bundle, export
+from export import export
+from export.manifest import Manifest
 from tests.support import command, start, wait_for, write_photos
 
 resource = pytest.importorskip("resource")
@@ -70,9 +71,9 @@ def assert_whole(out, digits_run, digits_export):
         Run.open(path.parent)
     for folder in [*out.glob("bundle*/"), *out.glob("trials/*/bundle*/")]:
         Bundle(folder).self_test()
-    for artifact in (one for folder in out.glob("bundle*/") for one in bundle.result(folder)["artifacts"]):
-        (unbroken,) = (one for one in digits_export["artifacts"] if one["precision"] == artifact["precision"])
-        assert (artifact["val_accuracy"], artifact["bytes"]) == (unbroken["val_accuracy"], unbroken["bytes"])
+    for artifact in (one for folder in out.glob("bundle*/") for one in Manifest.open(folder).artifacts):
+        (unbroken,) = (one for one in digits_export["artifacts"] if one["precision"] == artifact.precision)
+        assert (artifact.val_accuracy, artifact.bytes) == (unbroken["val_accuracy"], unbroken["bytes"])
     for path in out.glob("report.html"):
         assert path.read_text().rstrip().endswith("</html>")
     for path in out.glob("results.json"):
@@ -134,7 +135,7 @@ def test_a_full_disk(name, room, out, digits_run, digits_export):
     assert_finishes(name, out, digits_run, digits_export)
     assert before.items() <= contents(out).items()
     if name == "export":
-        assert not bundle.result(out / "bundle-float32-int8")["rejected"]
+        assert not Manifest.open(out / "bundle-float32-int8").rejected
 
 
 @pytest.mark.parametrize("name", ["train", *(pytest.param(name, marks=slow) for name in ("export", "compare"))])

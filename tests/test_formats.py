@@ -1,4 +1,4 @@
-"""What users stored in format 1 opens whole. The archive is never made again: a new format gets one of its own."""
+"""What users stored in format 1 opens whole. The archives are never made again: a new format gets its own."""
 
 import json
 import shutil
@@ -10,12 +10,15 @@ from sklearn.datasets import load_wine
 
 from benchmarks import benchmark
 from benchmarks.compare import compare, experiment
+from benchmarks.compare.records import Comparison
 from benchmarks.report.__main__ import report
 from catalogue.data.readers.arrays import from_arrays
 from catalogue.run import Run
 from catalogue.runtime.bundle import Bundle
 from catalogue.runtime.errors import InputError
 from catalogue.train import train
+from export import export
+from export.compression.tuning import reopen
 
 
 @pytest.fixture
@@ -76,3 +79,44 @@ def test_a_later_format_is_refused_and_left_alone(stored):
     with pytest.raises(InputError, match="newer edge-catalogue"):
         compare("logistic", data=wine, out=stored / "comparison", seeds=1, precision=["int8"])
     assert path.exists()
+
+
+@pytest.fixture
+def kinds(tmp_path, monkeypatch):
+    """A run and a bundle of each kind, with their data and what `train` and `predict.py` printed."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1-kinds.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def printed(name):
+    return json.loads(Path(f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["tables", "recordings", "images", "series", "nodes", "graphs"])
+def test_each_kind_opens_whole_and_answers_as_it_did(kinds, name):
+    run, (folder,) = Run.open(name), Path(name).glob("bundle*/")
+    assert printed(f"{name}.train").items() <= run.result.items()
+    data = run.record.data.source.data
+    old, new = printed(f"{name}.predictions")["predictions"], Bundle(folder).classify(data)
+    assert [one["label"] for one in new] == [one["label"] for one in old]
+    assert [one["probability"] for one in new] == pytest.approx([one["probability"] for one in old], abs=1e-4)
+    assert reopen(run).fingerprint == run.record.data.fingerprint  # its split is found again
+    (result,) = benchmark(name, data=data)["results"]
+    assert result["accuracy"] == result["score"] == run.result["test_accuracy"]
+
+
+def test_a_table_of_format_1_gets_a_bundle_of_format_2_that_reads_as_the_old_one(kinds):
+    made = Bundle(export("tables", precision="float32")["bundle"])
+    assert made.manifest["format"] == 2
+    old = printed("tables.predictions")["predictions"]
+    assert [one["label"] for one in made.predict("data/table.csv")] == [one["label"] for one in old]
+
+
+def test_results_of_a_board_and_of_a_comparison_with_a_budget_lose_no_figure(kinds):
+    (old,), (new,) = printed("board")["results"], benchmark("board.json")["results"]
+    assert old.items() <= new.items()
+    old, new = printed("comparison/results"), Comparison.read(Path("comparison/results.json"), "").as_json()
+    assert {row["status"] for row in old["results"]} >= {"fits", "skipped"} and old.keys() <= new.keys()
+    for key in ("results", "yardsticks", "comparisons"):
+        assert all(before.items() <= after.items() for before, after in zip(old[key], new[key], strict=True))
+    assert old["recommended"].items() <= new["recommended"].items()

@@ -14,8 +14,9 @@ from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.splits import given_parts
 from catalogue.files import read_json
-from catalogue.run import Run
+from catalogue.run import Run, RunRecord
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.records import TooNew, current_format
 from catalogue.runtime.samples import Graphs, Nodes, Samples
 
 
@@ -56,9 +57,13 @@ def stored_folds(folders: list[Path], dataset: Dataset) -> list[Dataset]:
     runs = {}
     for folder in folders:
         try:
-            if read_json(folder / "run.json").get("format") != 1:  # quicker than opening it
+            if read_json(folder / "run.json").get("format") == current_format(
+                RunRecord.migrations
+            ):  # quicker than opening it
                 continue
             run = Run.open(folder)
+        except TooNew:
+            raise
         except InputError:
             continue
         if run.kind is dataset.kind:

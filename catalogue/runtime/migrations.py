@@ -49,14 +49,16 @@ def _column_from_1(column: Json) -> Json:
 
 
 def bundle_from_1(old: Json) -> Json:
+    encoder = old["encoder"]
+    timing = {"time": encoder["time"], "window": old["shape"][0]} if "time" in encoder else {}
     return {
         **old,
-        "encoder": encoder_from_1(old["encoder"]),
+        "encoder": encoder_from_1(encoder),
         "decoder": {"task": "classify", "names": old["classes"]},
         "keras": scores_from_1(old["keras"]),
         "baseline_score": old["majority_accuracy"],
         "artifacts": [scores_from_1(artifact) for artifact in old["artifacts"]],
-        "split": options_from_1(old.get("split", {})),
+        "split": options_from_1({**old.get("split", {}), **timing}),
     }
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import benchmark
 from benchmarks.measuring import mark_unbeaten
+from benchmarks.records import Latency, Measurement
 from benchmarks.report.__main__ import report
 from catalogue.backend import tf
 from catalogue.data.loading import load, read
@@ -72,13 +73,15 @@ def test_what_is_no_model_is_refused(digits_run, tmp_path):
 
 def test_only_files_that_no_other_beats_on_validation_data_are_marked():
     figures = [(0.9, 0.1, 100, 5), (0.9, 1.0, 200, 5), (0.8, 0.1, 50, 9), (0.95, 0.1, 900, 90)]
-    common = {"dataset": "d", "device": "local"}
+    common = {"dataset": "d", "device": "local", "task": "classify", "metric": "accuracy"}
     results = [
-        {**common, "sha256": size, "val_accuracy": val, "accuracy": test, "bytes": size, "latency_us": {"p50": time}}
+        Measurement.model_construct(
+            **common, sha256=size, val_score=val, score=test, bytes=size, latency_us=Latency(p50=time, p95=0, p99=0)
+        )
         for val, test, size, time in figures
     ]
     mark_unbeaten(results)
-    assert [one["unbeaten"] for one in results] == [True, False, True, True]
+    assert [one.unbeaten for one in results] == [True, False, True, True]
 
 
 def test_a_copied_bundle_is_never_scored_on_its_training_samples(tmp_path):

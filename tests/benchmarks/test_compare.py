@@ -15,7 +15,7 @@ from benchmarks.compare.budget import Budget
 from benchmarks.compare.candidates import expand
 from benchmarks.compare.choice import Entry, choose, verdicts
 from benchmarks.compare.experiment import folds_of
-from benchmarks.compare.statistics import Scores, holm, mcnemar
+from benchmarks.compare.statistics import TrialScores, holm, mcnemar
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import from_arrays
@@ -227,8 +227,10 @@ def test_arrays_from_python_are_cross_validated_like_a_file(tmp_path):
 def entry(digits, name, size, wrong, status="fits"):
     hits = np.ones(240)
     hits[wrong] = 0
-    scores = Scores([digits], [hits] * 3, [np.ones(360)] * 3)
-    return Entry(SimpleNamespace(), scores, {"name": name, "precision": "int8", "bytes": size, "status": status})
+    scores = TrialScores([digits], [hits] * 3, [np.ones(360)] * 3)
+    row = SimpleNamespace(name=name, precision="int8", bytes=size, status=status, val_score=hits.mean())
+    row.measure = digits.decoder.metric
+    return Entry(SimpleNamespace(), scores, row)
 
 
 def test_the_smaller_file_wins_only_within_a_standard_error(digits):
@@ -242,7 +244,7 @@ def test_the_smaller_file_wins_only_within_a_standard_error(digits):
 
 def test_intervals_widen_with_fewer_samples_and_scattered_seeds(digits):
     def width(count, *shares):
-        return np.ptp(Scores([digits], [], [np.arange(count) < share * count for share in shares]).test_interval())
+        return np.ptp(TrialScores([digits], [], [np.arange(count) < share * count for share in shares]).test_interval())
 
     assert width(1000, 0.9, 0.9, 0.9) == pytest.approx(2 * 1.96 * (0.09 / 1000) ** 0.5, rel=0.01)
     assert width(100, 0.9, 0.9, 0.9) > width(1000, 0.9, 0.9, 0.9) < width(1000, 0.88, 0.9, 0.92)
@@ -267,7 +269,9 @@ def test_samples_of_one_group_count_as_one(digits):
     hits = [(np.arange(359) % 90 < np.repeat([88, 86, 62, 64], 90)[:359]).astype(float)]
     groups = np.zeros(len(digits.samples), int)
     groups[digits.splits["test"]] = np.arange(359) // 90
-    plain, grouped = (Scores([fold], [], hits).test_interval() for fold in (digits, replace(digits, groups=groups)))
+    plain, grouped = (
+        TrialScores([fold], [], hits).test_interval() for fold in (digits, replace(digits, groups=groups))
+    )
     assert plain[0] > 0.78 and grouped[0] < 0.6
 
 
@@ -275,7 +279,7 @@ def test_equal_models_are_rarely_told_apart(digits):
     random = np.random.default_rng(0)
 
     def model():
-        return Scores([digits], [(random.random(240) < random.normal(0.8, 0.05)) * 1.0 for _ in range(3)], [])
+        return TrialScores([digits], [(random.random(240) < random.normal(0.8, 0.05)) * 1.0 for _ in range(3)], [])
 
     assert np.mean([model().minus(model()).p_value < 0.05 for _ in range(1000)]) < 0.07
 
@@ -289,12 +293,12 @@ def test_the_paired_test_is_exact_for_few_disagreements(digits):
 
 def test_two_groups_can_not_tell_models_apart(digits):
     groups = np.arange(len(digits.samples)) % 2
-    good, bad = (Scores([replace(digits, groups=groups)], [np.full(240, share)], []) for share in (1.0, 0.5))
+    good, bad = (TrialScores([replace(digits, groups=groups)], [np.full(240, share)], []) for share in (1.0, 0.5))
     assert good.minus(bad).p_value == 0.5
 
 
 def test_verdicts_allow_for_the_number_of_pairs(digits):
     winner, rival = entry(digits, "a", 1, slice(0)), entry(digits, "b", 1, slice(7)).scores
-    assert verdicts(winner, {"b": rival})[0]["verdict"] == "worse"
-    assert {one["verdict"] for one in verdicts(winner, dict.fromkeys("bcde", rival))} == {"can't be told apart"}
+    assert verdicts(winner, {"b": rival})[0].verdict == "worse"
+    assert {one.verdict for one in verdicts(winner, dict.fromkeys("bcde", rival))} == {"can't be told apart"}
     np.testing.assert_allclose(holm([0.04, 0.01, 0.03], 3), [0.06, 0.03, 0.06])

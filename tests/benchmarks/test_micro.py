@@ -4,21 +4,20 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from export.support import unsupported
 
 from benchmarks import benchmark
 from benchmarks.devices import open_device
+from catalogue.run import Layer
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import predict
 from catalogue.train import train
 from export import export
-from export.request import Request
+from export.targets import TARGETS
 from export.targets.micro import runner as micro
 from export.tflite.anatomy import parse
 from tests import support
@@ -63,7 +62,7 @@ def test_an_op_that_the_runtime_lacks_is_named(bundle, tmp_path):
 
 def test_the_arena_is_the_smallest_that_starts(bundle, digits_run):
     path = bundle / "model-int8.tflite"
-    smallest = micro.run(path, digits_run.samples("val")).smallest_arena_bytes
+    smallest = micro.run(path, digits_run.samples("val")).memory.smallest_arena_bytes
     start = "import sys, tflite_micro as m; m.runtime.Interpreter.from_file(sys.argv[1], None, int(sys.argv[2]))"
     tries = [subprocess.run([sys.executable, "-c", start, path, str(size)]) for size in (smallest, smallest - 16)]
     assert [one.returncode == 0 for one in tries] == [True, False]
@@ -73,12 +72,13 @@ def test_shared_work_comes_back_in_order(bundle, digits_run, monkeypatch):
     monkeypatch.setattr(micro, "SHARE", 100)
     monkeypatch.setattr(micro, "CORES", 3)
     path, parts = bundle / "model-float32.tflite", [digits_run.samples("val"), digits_run.samples("test")]
-    for outputs, part in zip(micro.run(path, *parts).probabilities, parts, strict=True):
+    for outputs, part in zip(micro.run(path, *parts).outputs, parts, strict=True):
         np.testing.assert_allclose(outputs, predict(path, part), atol=1e-5)
 
 
-def test_an_abort_is_a_refusal(bundle, monkeypatch):
-    monkeypatch.setattr(micro, "WORKER", [sys.executable, "-c", "import os; os.abort()"])
+def test_an_abort_is_a_refusal(bundle, monkeypatch, tmp_path):
+    (tmp_path / "tflite_micro.py").write_text("import os; os.abort()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(WorkError, match="crashed on it"):
         benchmark(bundle / "model-int8.tflite", device="micro")
 
@@ -92,8 +92,7 @@ def test_a_missing_extra_gets_the_install_line(monkeypatch):
 
 def test_graph_layers_are_refused_before_converting():
     def reason(*layers):
-        run = SimpleNamespace(record={"layers": [{"type": layer} for layer in layers]})
-        return unsupported(run, "float32", Request(target="micro"))
+        return TARGETS["micro"].refusal([Layer(name="", type=one, shape=[], params=0) for one in layers], "float32")
 
     assert "UNSORTED_SEGMENT_SUM" in reason("Dense", "GCNLayer") and reason("Dense", "LSTM") is None
 
@@ -122,4 +121,4 @@ def test_each_family_runs_as_in_litert_or_is_refused(model, digits, tmp_path):
         return
     (artifact,) = export(run, target="micro", precision="int8", tolerance=5)["artifacts"]
     path, test = Path(artifact["path"]), run.samples("test")
-    np.testing.assert_allclose(micro.run(path, test).probabilities[0], predict(path, test), atol=0.1)
+    np.testing.assert_allclose(micro.run(path, test).outputs[0], predict(path, test), atol=0.1)

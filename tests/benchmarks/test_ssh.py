@@ -129,7 +129,9 @@ def test_a_cut_link_keeps_the_finished_results(board, files, monkeypatch, capsys
 def test_a_link_that_falls_silent_is_given_up(board, digits_run, files):
     cable, start = sshd.Cable(board.port), time.monotonic()
     with pytest.raises(WorkError, match="link .* was lost"):
-        for _ in open_device(cable.address).measure([Job(Path(files[0]), digits_run.samples("test"))], 1):
+        for _ in open_device(cable.address).measure(
+            [Job(Path(files[0]), digits_run.samples("test"), digits_run.decoder)], 1
+        ):
             cable.silent = True
     assert time.monotonic() - start < 60
 

@@ -10,7 +10,7 @@ from benchmarks.compare.executors import Executor
 from benchmarks.compare.trial import Trial
 from catalogue import cuda
 from catalogue.data import storage
-from export import bundle
+from export.manifest import Manifest
 from tests.support import need
 
 BUILDERS = """
@@ -31,7 +31,7 @@ def mine(task, trouble=""):
     return keras.Model(inputs, task.classify(keras.layers.Dropout(0.1)(x)))
 """
 CRASHING_CONVERTER = """
-from export import worker
+from export.tflite import worker
 real = worker.convert
 worker.convert = lambda *given: __import__("os").abort() if given[1] == "int8" else real(*given)
 """
@@ -49,8 +49,10 @@ def run(digits, tmp_path, monkeypatch):
     storage.save(digits, tmp_path / "fold")
 
     def files(one):
-        artifacts = bundle.result(tmp_path / one.name / one.bundle_name)["artifacts"]
-        return {artifact["precision"]: (tmp_path / artifact["path"]).read_bytes() for artifact in artifacts}
+        folder = tmp_path / one.name / one.bundle_name
+        return {
+            artifact.precision: (folder / artifact.file).read_bytes() for artifact in Manifest.open(folder).artifacts
+        }
 
     with contextlib.closing(Executor(jobs=1)) as executor:
         yield lambda *trials: [failure or files(one) for one, failure in executor.run(trials, tmp_path, tmp_path)]

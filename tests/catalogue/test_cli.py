@@ -113,4 +113,4 @@ def test_a_run_opens_again_once_its_settings_are_restored(digits_run, digits, tm
     with pytest.raises(InputError, match="settings.json.*damaged"):
         train("mlp", digits, out=folder, epochs=8)
     shutil.copy(digits_run.folder / "settings.json", folder)
-    assert train("mlp", digits, out=folder, epochs=8).record == digits_run.record
+    assert train("mlp", digits, out=folder, epochs=8).record.as_json() == digits_run.record.as_json()

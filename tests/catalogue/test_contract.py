@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from export.support import unsupported
 
 import catalogue
 from catalogue import Task, lowering
@@ -46,12 +45,12 @@ def test_contract(name, kind, tmp_path):
     model = run.model()
     np.testing.assert_allclose(Predictor(model, dataset)(dataset.splits["val"]), run.outputs("val"), atol=1e-5)
 
-    lowering.save(lowering.lower(model), tmp_path / "saved")
+    lowering.save(lowering.lower(model), tmp_path / "saved", "probabilities")
     request = Request(tolerance=5)
-    for precision in ("float32", "dynamic" if unsupported(run, "int8", request) else "int8"):
+    for precision in ("float32", "dynamic" if request.runtime.refusal(run.record.layers, "int8") else "int8"):
         path = tmp_path / f"{precision}.tflite"
         path.write_bytes(worker.convert(tmp_path / "saved", precision, run, request))
-        assert checks.check(path, precision, run, request).figures["test_accuracy"] > 0.8
+        assert checks.check(path, precision, run, request).artifact.test_accuracy > 0.8
         np.testing.assert_allclose(Model(path).predict(run.samples("val")).sum(1), 1, atol=0.02)
 
 

@@ -8,6 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from catalogue.runtime import board, limits
+from catalogue.runtime.encoders import ENCODERS
 from export import requirements
 
 MB = 2**20
@@ -90,7 +91,11 @@ def test_instruction_sets_are_named(cpuinfo, expected, tmp_path, monkeypatch):
 )
 def test_a_bundle_requires_what_its_board_can_install(machine, kernel, python, old):
     system = {"platform_machine": machine, "platform_release": kernel, "python_version": python}
-    lines = [Requirement(text) for line in requirements.text("tables").splitlines() if (text := line.split("#")[0])]
+    lines = [
+        Requirement(text)
+        for line in requirements.text(ENCODERS["tables"].packages).splitlines()
+        if (text := line.split("#")[0])
+    ]
     chosen = {f"{one.name}{one.specifier}" for one in lines if not one.marker or one.marker.evaluate(system)}
     runtime = {"tflite-runtime", "numpy<2"} if old else {"ai-edge-litert", "numpy", "pyarrow"}
     assert chosen == {*runtime, "pandas>=2.2", "openpyxl"}

@@ -3,6 +3,7 @@ import pytest
 import catalogue
 from catalogue import Task, registry
 from catalogue.evaluation import parameters
+from catalogue.objectives import OBJECTIVES
 from catalogue.runtime.errors import InputError
 from tests.support import command, json_command
 
@@ -62,7 +63,13 @@ def test_a_duplicate_name_is_refused():
 def test_listing_shows_a_users_builder(tmp_path):
     (tmp_path / "mine.py").write_text('from catalogue import register\n@register()\ndef mine(task):\n    "Mine."\n')
     listed = json_command("catalogue", "--builders", tmp_path / "mine.py")["builders"]
-    assert listed[-1] == {"name": "mine", "takes": ["images"], "summary": "Mine.", "options": {}}
+    assert listed[-1] == {
+        "name": "mine",
+        "takes": ["images"],
+        "tasks": OBJECTIVES.names,
+        "summary": "Mine.",
+        "options": {},
+    }
     (tmp_path / "broken.py").write_text("def (")
     assert "broken.py" in command("catalogue", "--builders", tmp_path / "broken.py", status=2).stderr
 

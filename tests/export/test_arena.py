@@ -50,7 +50,9 @@ def test_buffers_share_memory_only_when_not_in_use_together():
     ],
 )
 def test_the_arena_grows_by_what_a_vendor_needs(name, smallest, library, needed, digits_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("export.worker.calibration_calls", lambda run: [{"x": np.ones((1, 28, 28, 1), np.float32)}])
+    monkeypatch.setattr(
+        "export.tflite.worker.calibration_calls", lambda run: [{"x": np.ones((1, 28, 28, 1), np.float32)}]
+    )
     model = registry.get(name).build(Task("images", (28, 28, 1), 10))
     quantized, plain = converted(model, ["int8", "float32"], digits_run, tmp_path, target="micro")
     sizes = arena.sizes(parse(quantized.read_bytes()), smallest)

@@ -74,9 +74,9 @@ def test_raw_files_get_the_predictions_that_export_scored(case, bare_python, tmp
     result = export(run, precision="dynamic" if model == "gcn" else "int8", tolerance=10)
     bundle = shutil.copytree(result["bundle"], tmp_path / "elsewhere")
     found = pd.DataFrame(json.loads(predict(bare_python, bundle, raw, "--json", "--self-test").stdout)["predictions"])
-    truth = np.array(dataset.classes)[run.samples("test").labels]
+    truth = np.array(dataset.decoder.names)[run.samples("test").labels]
     assert np.mean(found["label"].to_numpy()[tested] == truth) == result["artifacts"][0]["test_accuracy"] > 0.8
-    assert found["probability"].between(1 / len(dataset.classes) - 0.01, 1).all()
+    assert found["probability"].between(1 / len(dataset.decoder.names) - 0.01, 1).all()
     if case is nodes:  # a graph of another size
         write_social(tmp_path / "data", 30, 50)
         assert len(predict(bare_python, bundle, raw).stdout.splitlines()) == 30

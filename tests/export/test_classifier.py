@@ -11,14 +11,11 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from catalogue.runtime import preprocessing
-from catalogue.runtime.encoders import series
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Rows
 from export import bundle
-from export.targets.micro import firmware
 from export.tflite.anatomy import describe
-from tests.export.test_firmware import CLASSES, CORTEX_M4, ENCODERS, WARNINGS
+from tests.export.test_firmware import CLASSES, CORTEX_M4, ENCODERS, WARNINGS, write_firmware
 from tests.support import need
 
 ARENA = 4096
@@ -105,11 +102,8 @@ def compile_in(folder, compiler, *arguments):
 def built(digits_export, tmp_path_factory):
     @functools.cache
     def build(kind, precision):
-        folder, path = tmp_path_factory.mktemp(kind) / "firmware", Path(digits_export["bundle"])
-        path /= bundle.file_name(precision)
-        artifact = {**describe(path), "file": path.name, "precision": precision, "ram_bytes": ARENA}
-        manifest = {"kind": kind, "classes": CLASSES, "artifacts": [artifact], "encoder": ENCODERS[kind]}
-        firmware.write(folder, bundle.templates(), manifest | ENCODERS[kind], path)
+        path = Path(digits_export["bundle"], bundle.file_name(precision))
+        folder = write_firmware(tmp_path_factory.mktemp(kind), kind, path, ARENA)
         for header in (folder / "tensorflow/lite" / name for name in HEADERS):
             header.parent.mkdir(parents=True, exist_ok=True)
             header.write_text('#include "micro_stand_in.h"\n')
@@ -146,14 +140,14 @@ def test_pixels_get_pythons_answers(precision, start, digits_run):
     assert len(set(expected.argmax(1))) == len(CLASSES)
     for pixels, answer in zip(x, expected, strict=True):
         assert_answers(board.classify(pixels), answer)
-    assert board.ops == describe(board.path)["ops"] and board.arenas == [(0, ARENA)]  # aligned, and started once
+    assert board.ops == describe(board.path).ops and board.arenas == [(0, ARENA)]  # aligned, and started once
     assert board.c.used_bytes() == ARENA - 16
 
 
 def test_a_window_is_classified_once_it_is_full(start):
     board, encoder = start("recordings", "int16x8"), ENCODERS["recordings"]
-    readings = preprocessing.made_up_readings(encoder, 4 * np.random.default_rng(0).standard_normal((40, 2)))
-    (expected,) = Model(board.path).predict(Rows(x=series.standardise(encoder, readings[None, -32:])))
+    readings = encoder.scaling.undo(4 * np.random.default_rng(0).standard_normal((40, 2)))
+    (expected,) = Model(board.path).predict(Rows(x=encoder.scaling.apply(readings[None, -32:])))
     assert_failed(board.classify(readings, 31))
     assert_answers(board.classify(readings, 40), expected)
     assert_answers(board.classify(readings[-32:]), expected)

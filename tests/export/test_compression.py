@@ -137,7 +137,7 @@ def test_sparse_weights_give_the_same_answers(digits_run, digits_export, kernels
 
 def test_slimming_keeps_the_answers_and_true_scales(digits_run, tmp_path, monkeypatch):
     model = with_statistics(registry.get("cnn").build(Task("images", (8, 8, 1), 10), widths=(8, 16), hidden=16))
-    lowering.save(model, tmp_path / "saved")
+    lowering.save(model, tmp_path / "saved", "probabilities")
     raw, slim = tmp_path / "raw.tflite", tmp_path / "slim.tflite"
     with monkeypatch.context() as patch:
         patch.setattr(flatbuffer, "finish", lambda content, *_, **__: content)
@@ -145,7 +145,7 @@ def test_slimming_keeps_the_answers_and_true_scales(digits_run, tmp_path, monkey
     slim.write_bytes(flatbuffer.finish(raw.read_bytes(), for_delegates=False))
     samples = digits_run.samples("val")
     assert np.abs(Model(slim).predict(samples) - Model(raw).predict(samples)).max() <= 1 / 256
-    assert set(describe(raw)["ops"]) - set(describe(slim)["ops"]) == {"RESHAPE"}
+    assert set(describe(raw).ops) - set(describe(slim).ops) == {"RESHAPE"}
     assert list(Model(slim).interpreter.get_signature_list()) == ["serving_default"]
     parsed = parse(slim.read_bytes())
     tensors = parsed.subgraphs[0].tensors
@@ -190,7 +190,7 @@ def test_changed_or_missing_data_is_refused(tmp_path):
     table = tmp_path / "plans.csv"
     support.make_table().to_csv(table, index=False)
     run = train("logistic", DataOptions(str(table), "plan", ignore=("joined",)), out=tmp_path / "run", epochs=1)
-    assert reopen(run).classes == run.classes
+    assert reopen(run).decoder.names == run.decoder.names
     support.make_table(seed=1).to_csv(table, index=False)
     with pytest.raises(InputError, match="has changed since the run"):
         reopen(run)

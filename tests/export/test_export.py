@@ -8,7 +8,9 @@ import pytest
 
 from catalogue import lowering
 from catalogue.backend import keras
+from catalogue.objectives import fitted
 from catalogue.run import Run
+from catalogue.runtime.decoders.classify import ClassDecoder
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model, dequantize, quantize
 from catalogue.runtime.samples import Rows
@@ -47,7 +49,7 @@ def test_an_lstm_is_fused_and_has_no_memory(digits, tmp_path):
     assert {"float32", "int8"} <= {one["precision"] for one in result["artifacts"]}
     assert all(one["reason"] for one in result["rejected"])
     for one in result["artifacts"]:
-        ops = anatomy.describe(Path(one["path"]))["ops"]
+        ops = anatomy.describe(Path(one["path"])).ops
         assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in ops and "WHILE" not in ops
         outputs = Model(one["path"]).predict(run.samples("test").take(np.array([0, 50, 0])))
         np.testing.assert_array_equal(outputs[0], outputs[2])
@@ -57,7 +59,7 @@ def test_a_fused_lstm_counts_past_ten(digits_run, tmp_path):
     inputs, lstm = keras.Input((65, 1)), keras.layers.LSTM(2)
     model = keras.Model(inputs, lstm(inputs))
     lstm.set_weights([np.repeat([[0, 0, 9, 0]], 2, 1), np.zeros((2, 8)), np.repeat([9, 9, 0, 9], 2)])
-    lowering.save(lowering.lower(model), tmp_path / "saved")
+    lowering.save(lowering.lower(model), tmp_path / "saved", "probabilities")
     (tmp_path / "a.tflite").write_bytes(worker.convert(tmp_path / "saved", "float32", digits_run, Request()))
     up_then_down = np.repeat([1.0, -1.0], [40, 25]).reshape(1, 65, 1)
     np.testing.assert_allclose(Model(tmp_path / "a.tflite").predict(Rows(x=up_then_down)), 1, atol=1e-3)
@@ -78,7 +80,7 @@ def test_a_mixed_precision_model_exports_with_parity(digits, tmp_path):
 
 def test_a_crash_of_the_converter_fails_one_file(run_copy, tmp_path):
     (tmp_path / "crash.py").write_text(
-        "import os; from export import worker; real = worker.convert\n"
+        "import os; from export.tflite import worker; real = worker.convert\n"
         "worker.convert = lambda *given: os.abort() if given[1] == 'float16' else real(*given)\n"
     )
     result = export(run_copy, precision=("float32", "float16", "int8"), builders=[tmp_path / "crash.py"])
@@ -93,14 +95,16 @@ def test_a_file_is_converted_once_for_all_bundles(digits_run, digits_export, tmp
     assert Path(artifact["path"]).read_bytes() == (folder / "bundle/model-int8.tflite").read_bytes()
     assert not Request(target="micro").differs_only_in_precisions("bundle-int8")
     for manifest in folder.glob("bundle*/bundle.json"):  # as an earlier release wrote them
-        manifest.write_text(manifest.read_text().replace("oldest_runtime", "unknown"))
+        manifest.write_text(manifest.read_text().replace('"oldest_runtime": "2.14"', '"oldest_runtime": null'))
     assert not conversion._earlier_files(Run.open(folder), Request(precision=("float32",)))
 
 
 def test_a_rare_class_weighs_in_the_choice_of_precision():
     labels = np.repeat([0, 1], [980, 20])
-    run = SimpleNamespace(train_counts=np.array([4900, 100]), labels=lambda part: labels)
-    reference, hits = np.arange(1000) >= 4, np.arange(1000) < 996  # four common samples won, four rare ones lost
+    decoder = ClassDecoder(["a", "b"], [4900, 100])
+    run = SimpleNamespace(decoder=decoder, objective=fitted(decoder), labels=lambda part: labels)
+    # Four common samples are won, and four rare ones lost.
+    reference, hits = (np.eye(2)[labels ^ wrong] for wrong in (np.arange(1000) < 4, np.arange(1000) >= 996))
     assert not checks.within_noise(reference, hits, run) and checks.within_noise(hits, reference, run)
 
 
@@ -124,8 +128,8 @@ def test_losses_are_judged_overall_and_by_class():
     def verdict(wrong, count=1000):
         guesses = labels.copy()
         guesses[wrong] ^= 1
-        return checks.lost_accuracy(
-            np.eye(2)[guesses[:count]], np.eye(2)[labels[:count]], labels[:count], ["a", "b"], 0.01
+        return fitted(ClassDecoder(["a", "b"])).excess_loss(
+            np.eye(2)[guesses[:count]], np.eye(2)[labels[:count]], labels[:count], 0.01
         )
 
     assert verdict(slice(10)) is None and verdict(slice(2), count=20) is None

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,10 +12,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.runtime import preprocessing
-from catalogue.runtime.encoders import images, nodes, series, tables
+from catalogue.runtime.decoders.classify import ClassDecoder
+from catalogue.runtime.encoders.images import ImageEncoder
+from catalogue.runtime.encoders.nodes import NodeEncoder
+from catalogue.runtime.encoders.series import SeriesEncoder
+from catalogue.runtime.encoders.tables import TableEncoder
 from catalogue.runtime.model import Model, quantize
+from catalogue.runtime.scaling import Scaling
+from catalogue.runtime.tabular.columns import Column
+from catalogue.runtime.tabular.sheets import Conventions
 from export import bundle
+from export.manifest import Manifest
 from export.targets.micro import firmware
 from export.tflite.anatomy import describe
 from tests.support import need
@@ -25,22 +33,19 @@ if not os.environ.get("CI"):
 WARNINGS = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Werror"]
 CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 CLASSES = ['say "hi"', "*/ end /*", "crème brûlée", "back\\", "??/", "two\nlines", "é1a", "%s{{ 1 }}", "猫", "'"]
-DATE = {"type": "date", "day_first": None, "mean": [1.7e9] + [0.1] * 6, "scale": [2e7] + [0.7] * 6}
+DATE = {"mean": [1.7e9] + [0.1] * 6, "scale": [2e7] + [0.7] * 6}
+COLUMNS = [
+    Column("*/ a", "number", True, [5.0], [2.0]),
+    Column("b", "number", False, [1.0], [1.5], asinh_scale=3.0),
+    Column("c", "date", **DATE),
+    Column("d", "category", values=["", *(f'"{n}' for n in range(53))]),
+]
 # Each has 64 inputs, as the digits model does.
 ENCODERS = {
-    "images": {"format": "images", "shape": [8, 8, 1], "range": [291.5, 304.0]},
-    "recordings": {"format": "recordings", "shape": [32, 2], "mean": [1000.0, -2.0], "scale": [8.0, 1e-5]},
-    "nodes": {"format": "nodes", "shape": [64], "mean": [0.0] * 64, "scale": [1.0] * 64, "unit_rows": True},
-    "tables": {
-        "format": "tables",
-        "shape": [64],
-        "columns": [
-            {"name": "*/ a", "type": "number", "mean": [5.0], "scale": [2.0], "flag_blanks": True},
-            {"name": "b", "type": "number", "knee": 3.0, "mean": [1.0], "scale": [1.5], "flag_blanks": False},
-            {"name": "c", **DATE, "flag_blanks": False},
-            {"name": "d", "type": "category", "values": ["", *(f'"{n}' for n in range(53))]},
-        ],
-    },
+    "images": ImageEncoder([8, 8, 1], [291.5, 304.0]),
+    "recordings": SeriesEncoder([32, 2], Scaling([1000.0, -2.0], [8.0, 1e-5]), None),
+    "nodes": NodeEncoder(list(map(str, range(64))), Scaling([0.0] * 64, [1.0] * 64), True, Conventions()),
+    "tables": TableEncoder(COLUMNS, Conventions()),
 }
 PROBE = """
 #include "classifier.h"
@@ -73,13 +78,21 @@ int encode_stream(const Raw* raw, int steps, Input* input) {
 """
 
 
+def write_firmware(folder, kind, path, arena=8):
+    """The sources for a digits file, as if it took this kind of data."""
+    manifest, encoder = Manifest.open(path.parent), ENCODERS[kind]
+    artifact = next(one for one in manifest.artifacts if one.file == path.name)
+    artifact.ram_bytes = arena
+    manifest.encoder, manifest.decoder, manifest.shape = encoder, ClassDecoder(CLASSES), getattr(encoder, "shape", [64])
+    shutil.copy(path, folder)
+    firmware.write(folder, manifest, artifact)
+    return folder / "firmware" / artifact.precision
+
+
 class Firmware:
     def __init__(self, folder, kind, path):
         self.encoder, self.path, self.tensor = ENCODERS[kind], path, Model(path).inputs["x"]
-        artifact = {**describe(path), "file": path.name, "precision": "any", "ram_bytes": 8, "smallest_arena_bytes": 4}
-        manifest = {"kind": kind, "classes": CLASSES, "artifacts": [artifact], "encoder": self.encoder}
-        firmware.write(folder / "firmware", bundle.templates(), manifest | self.encoder, path)
-        self.folder, self.sources = folder / "firmware", ["input.cpp", "model.cpp", "self_test.cpp"]
+        self.folder, self.sources = write_firmware(folder, kind, path), ["input.cpp", "model.cpp", "self_test.cpp"]
         (self.folder / "probe.cpp").write_text(PROBE)
         self.compile("g++", "-shared", "-fPIC", f"-D{kind}", "probe.cpp", "-o", "probe.so")
         self.c = ctypes.CDLL(str(self.folder / "probe.so"))
@@ -128,18 +141,16 @@ def test_pixels_are_quantized_as_in_python(built):
 def test_a_sensors_values_become_the_pixels_of_python(built):
     kelvin, pixels = np.append(np.linspace(290, 305, 63), np.nan).astype(np.float32), np.zeros(64, np.uint8)
     built("images", "int8").c.pixels_of(kelvin.ctypes, pixels.ctypes)
-    np.testing.assert_allclose(
-        pixels, images.encode_arrays(ENCODERS["images"], kelvin.reshape(1, 8, 8, 1)).ravel(), atol=0.5
-    )
+    np.testing.assert_allclose(pixels, ENCODERS["images"].encode(kelvin.reshape(1, 8, 8, 1)).ravel(), atol=0.5)
 
 
 @pytest.mark.parametrize("precision", ["float32", "int16x8"])
 def test_the_ring_buffer_holds_the_last_window(built, precision):
     one = built("recordings", precision)
-    readings = preprocessing.made_up_readings(one.encoder, 6 * np.random.default_rng(0).standard_normal((75, 2)))
+    readings = one.encoder.scaling.undo(6 * np.random.default_rng(0).standard_normal((75, 2)))
     readings[[50, 64], 0] = np.nan
-    one.assert_encodes(readings[40:72], series.standardise(one.encoder, readings[40:72]))
-    last = series.standardise(one.encoder, pd.DataFrame(readings).ffill().to_numpy()[-32:])
+    one.assert_encodes(readings[40:72], one.encoder.scaling.apply(readings[40:72]))
+    last = one.encoder.scaling.apply(pd.DataFrame(readings).ffill().to_numpy()[-32:])
     assert one.assert_encodes(readings, last, "encode_stream", 75)
     assert not one.c.encode_stream(readings.ctypes, 31, np.zeros(64).ctypes)
 
@@ -147,22 +158,23 @@ def test_the_ring_buffer_holds_the_last_window(built, precision):
 def test_sparse_node_features_get_unit_length_as_in_python(built):
     one = built("nodes", "float32")
     for row in (np.arange(64) % 7 == 0, np.zeros(64)):
-        one.assert_encodes(row.astype(np.float32), nodes.encode_features(one.encoder, row[None]))
+        one.assert_encodes(row.astype(np.float32), one.encoder.encode(row[None]))
 
 
 def test_rows_are_encoded_as_in_python(built):
     one = built("tables", "float32")
-    cells = preprocessing.made_up_cells(one.encoder, 4 * np.random.default_rng(0).standard_normal((12, 4)))
-    cells[0], cells[1, 2] = [np.nan, np.nan, np.nan, 0], -86_400 * 400.25
-    for row, expected in zip(
-        cells, tables.encode(one.encoder, preprocessing.as_table(one.encoder, cells)), strict=True
-    ):
+    noise = 4 * np.random.default_rng(0).standard_normal((4, 12))
+    noise[2, 1] = -86.5  # before 1970
+    cells, texts = zip(*map(Column.example, COLUMNS, noise), strict=True)
+    cells, table = np.stack(cells, 1), pd.concat(texts, axis=1, keys=[column.name for column in COLUMNS])
+    cells[0], table.iloc[0] = [np.nan, np.nan, np.nan, 0], None
+    for row, expected in zip(cells, one.encoder.encode(table), strict=True):
         one.assert_encodes(row, expected)
 
 
 def test_the_self_test_passes_only_with_the_models_answers(built):
     one = built("images", "int8")
-    _, answers = firmware._known_answers(one.encoder, one.path, [8, 8, 1])
+    _, answers = firmware._known_answers(one.encoder, one.path)
     assert one.c.self_test_given(answers.ctypes)
     for wrong in (*(np.tile(row, (3, 1)) for row in answers), answers * np.nan):
         assert not one.c.self_test_given(wrong.ctypes)
@@ -172,7 +184,7 @@ def test_the_resolver_has_exactly_the_files_ops(built):
     one = built("images", "int8")
     source = (one.folder / "classifier.cpp").read_text()
     methods = re.findall(r"ops\.(\w+)\(", source)
-    assert len(methods) == len(describe(one.path)["ops"]) and f"Resolver<{len(methods)}>" in source
+    assert len(methods) == len(describe(one.path).ops) and f"Resolver<{len(methods)}>" in source
     assert {"AddFullyConnected", "AddSoftmax"} <= set(methods)
     odd = ["DEPTHWISE_CONV_2D", "BATCH_MATMUL", "RELU6"]
     assert list(map(firmware.resolver_method, odd)) == ["AddDepthwiseConv2D", "AddBatchMatMul", "AddRelu6"]

@@ -50,7 +50,7 @@ def in_oldest(tmp_path_factory):
 
 
 def converted(model, precisions, run, folder, **options):
-    lowering.save(lowering.lower(model), folder / "saved")
+    lowering.save(lowering.lower(model), folder / "saved", "probabilities")
     for precision in precisions:
         (folder / precision).write_bytes(worker.convert(folder / "saved", precision, run, Request(**options)))
     return [folder / precision for precision in precisions]
@@ -58,7 +58,7 @@ def converted(model, precisions, run, folder, **options):
 
 def assert_runs_alike(in_oldest, paths, run):
     samples = run.samples("val").take(slice(20))
-    assert paths and {describe(path)["oldest_runtime"] for path in paths} == {"2.14"}
+    assert paths and {describe(path).oldest_runtime for path in paths} == {"2.14"}
     for path, answers in zip(paths, in_oldest(paths, samples), strict=True):
         # XNNPACK rounds integers otherwise, and 2.14 uses it for floats only.
         plain = Model(path, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
@@ -117,7 +117,7 @@ def test_a_file_that_needs_a_newer_runtime_says_so(in_oldest, digits_run, tmp_pa
     """The converter gives this 16-bit RSQRT a version that 2.14 has, but not the kernel."""
     model = small([layers.Lambda(lambda x: keras.ops.rsqrt(x + 1))])
     (path,) = converted(model, ["int16x8"], digits_run, tmp_path, qat=True)
-    assert describe(path)["oldest_runtime"] == "2.15"
+    assert describe(path).oldest_runtime == "2.15"
     with pytest.raises(subprocess.CalledProcessError):
         in_oldest([path], digits_run.samples("val"))
 

@@ -7,8 +7,8 @@ import pandas as pd
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.runtime import notes
-from catalogue.runtime.bundle import load_raw
-from catalogue.runtime.encoders import tables
+from catalogue.runtime.encoders import Encoder
+from catalogue.runtime.migrations import encoder_from_1
 
 ROWS = 120
 
@@ -45,19 +45,23 @@ def trained(path, **options):
     return load(DataOptions(str(path), **options))
 
 
+def encoder_of_format_1(*columns):
+    return Encoder.from_record(encoder_from_1({"format": "tables", "columns": columns, "decimal_comma": None}))
+
+
 def columns(dataset):
-    return {column["name"]: column for column in dataset.encoder["columns"]}
+    return {column.name: vars(column) for column in dataset.encoder.columns}
 
 
 def predicted(dataset, path, sheet=None):
     """The encoded rows, and what was said of them."""
     with notes.collected() as said:
-        samples, _ = tables.load(dataset.encoder, path, sheet) if sheet else load_raw(dataset.encoder, path)
+        samples, _ = dataset.encoder.load(path, sheet)
     return samples.arrays["x"], " ".join(said)
 
 
 def values_of(dataset, x=None):
     """The first column's values, as the firmware would be given them."""
-    column = dataset.encoder["columns"][0]
+    column = dataset.encoder.columns[0]
     x = dataset.samples.arrays["x"] if x is None else x
-    return x[:, 0].astype(float) * column["scale"][0] + column["mean"][0]
+    return x[:, 0].astype(float) * column.scale[0] + column.mean[0]

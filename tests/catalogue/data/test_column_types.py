@@ -5,10 +5,19 @@ import pandas as pd
 import pytest
 
 from catalogue.data.options import DataOptions
-from catalogue.runtime.encoders import tables
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.tabular import cells, sheets
-from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
+from tests.catalogue.data.sheets import (
+    ROWS,
+    columns,
+    encoder_of_format_1,
+    predicted,
+    table_of,
+    trained,
+    values_of,
+    write,
+    write_book,
+)
 
 LAYOUTS = ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d", "%d-%m-%y", "%d/%m/%y", "%d.%m.%y", "%m/%d/%y", "%d-%b-%y", "%m/%d/%Y"]
 
@@ -103,7 +112,7 @@ def test_a_character_that_nobody_sees_makes_no_class_or_category(unseen, tmp_pat
     text = "\n".join(",".join(map(str, row)) for row in [table.columns, *table.to_numpy()])
     for path in (write(tmp_path / "a.csv", text), tmp_path / "a.parquet"):
         dataset = trained(path)
-        assert dataset.classes == ["p", "q"] and columns(dataset)["x"]["values"] == ["blue", "red"]
+        assert dataset.decoder.names == ["p", "q"] and columns(dataset)["x"]["values"] == ["blue", "red"]
 
 
 CODES = [f"{code:04}" for code in (7, 42, 250, 389, 401, 410, 428, 486, 599, 715, 780, 996, 1200, 4019)]
@@ -155,7 +164,7 @@ def test_padded_measurements_are_numbers_and_postcodes_are_not(tmp_path):
 
 def test_spellings_of_one_class(tmp_path):
     table = table_of(np.arange(ROWS) % 11).assign(label=["007", "7", "Gold", "gold.", "007", "Gold"] * 20)
-    assert trained(write(tmp_path / "a.csv", table)).classes == ["007", "Gold"]
+    assert trained(write(tmp_path / "a.csv", table)).decoder.names == ["007", "Gold"]
 
 
 def test_spellings_of_one_category():
@@ -213,12 +222,12 @@ DATE = {"type": "date", "day_first": True, "mean": [0] * 7, "scale": [1e9] * 7, 
     ],
 )
 def test_an_encoder_of_format_1_reads_as_it_did_when_it_was_fitted(column, values, expected, tmp_path):
-    encoder = {"format": "tables", "columns": [{"name": "x", **column}], "decimal_comma": None}
-    x = tables.load(encoder, write(tmp_path / "a.csv", values, ";"))[0].arrays["x"]
+    encoder = encoder_of_format_1({"name": "x", **column})
+    x = encoder.load(write(tmp_path / "a.csv", values, ";"))[0].arrays["x"]
     np.testing.assert_allclose(x[:, 0], expected, rtol=1e-6)
 
 
 def test_an_encoder_of_format_1_takes_the_fraction_under_an_excel_percentage(tmp_path):
-    encoder = {"format": "tables", "columns": [{"name": "x", **NUMBER}], "decimal_comma": None}
+    encoder = encoder_of_format_1({"name": "x", **NUMBER})
     book = write_book(tmp_path / "a.xlsx", {"a": table_of([0.45])}, "0%")
-    assert tables.load(encoder, book)[0].arrays["x"].item() == pytest.approx(0.00045)
+    assert encoder.load(book)[0].arrays["x"].item() == pytest.approx(0.00045)

@@ -8,7 +8,6 @@ from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.named import write_social
 from catalogue.kinds import Sparse
-from catalogue.kinds.nodes import GRAPHS
 from catalogue.runtime.errors import InputError
 from catalogue.train import train
 from tests.support import write_tu
@@ -54,10 +53,20 @@ def test_unlabelled_nodes_stay_in_the_graph_and_sparse_features_stay_sparse(soci
     words = pd.DataFrame(np.eye(100, 40, dtype=int)).add_prefix("w")
     edit(social / "nodes.csv", lambda t: t[["id"]].join(words).assign(label=t["label"].mask(t.index >= 60)))
     dataset = load(social)
-    inputs, labels = dataset.kind.batch(dataset.samples, dataset.splits["train"])
-    assert sum(map(len, dataset.splits.values())) == 60 and len(labels) == 100
-    assert np.flatnonzero(labels >= 0).tolist() == dataset.splits["train"].tolist()
+    inputs = dataset.kind.batch(dataset.samples, dataset.splits["train"])
+    assert sum(map(len, dataset.splits.values())) == 60 and len(dataset.samples) == 100
     assert isinstance(inputs["features"], Sparse) and len(inputs["features"].values) == 40
+
+
+def test_only_training_nodes_labels_move_the_weights(social, tmp_path):
+    dataset = load(social)
+    labels = dataset.samples.labels.copy()
+    labels[dataset.splits["test"]] ^= 1
+    flipped = replace(dataset, samples=type(dataset.samples)(**dataset.samples.arrays | {"labels": labels}))
+    ours, theirs = (
+        train("gcn", one, out=tmp_path / str(id(one)), epochs=5).outputs("test") for one in (dataset, flipped)
+    )
+    np.testing.assert_array_equal(ours, theirs)
 
 
 def test_edges_add_to_what_features_tell(tmp_path):
@@ -67,9 +76,9 @@ def test_edges_add_to_what_features_tell(tmp_path):
 
 def test_a_batch_keeps_graphs_of_different_sizes_apart(tmp_path):
     dataset = load(write_tu(tmp_path))
-    inputs, labels = GRAPHS.batch(dataset.samples, np.array([5, 0, 9]))
+    inputs, labels = dataset.kind.batch(dataset.samples, np.array([5, 0, 9])), dataset.samples.labels[[5, 0, 9]]
     ends = inputs["graph_ids"][inputs["edges"]]
-    assert dataset.classes == ["-1", "1"] and labels.tolist() == [1, 0, 1]
+    assert dataset.decoder.names == ["-1", "1"] and labels.tolist() == [1, 0, 1]
     assert (ends[:, 0] == ends[:, 1]).all() and np.bincount(inputs["graph_ids"]).tolist() == inputs[
         "graph_sizes"
     ].tolist()
@@ -86,7 +95,7 @@ def test_row_numbers_are_no_features_but_booleans_are_and_edges_are_optional(soc
     pd.read_csv(social / "nodes.csv").assign(active=[True, False, False, True] * 25).to_csv(social / "nodes.csv")
     (social / "edges.csv").write_text("source,target\n")
     dataset = load(social)
-    assert dataset.encoder["features"] == ["age", "posts", "hours_online", "active"]
+    assert dataset.encoder.features == ["age", "posts", "hours_online", "active"]
     assert len(dataset.samples.arrays["edges"]) == 100
 
 
@@ -98,4 +107,4 @@ def test_a_tu_set_may_have_several_columns_of_labels(tmp_path):
     with pytest.raises(InputError, match="2 label columns.*--label"):
         load(tmp_path)
     dataset = load(DataOptions(str(tmp_path), label="2"))
-    assert dataset.classes == list("0123") and dataset.samples.shape == (width + 2,)
+    assert dataset.decoder.names == list("0123") and dataset.samples.shape == (width + 2,)

@@ -9,9 +9,8 @@ from PIL import Image
 from catalogue.data.loading import load, read
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import from_arrays
-from catalogue.kinds.images import IMAGES
+from catalogue.kinds.images import KIND
 from catalogue.runtime import pictures
-from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.encoders.images import decode, decode_values
 from catalogue.runtime.errors import InputError
 from tests.support import write_photos
@@ -53,7 +52,7 @@ def test_system_files_are_ignored_and_broken_ones_named(tmp_path):
     for name in ("2/._0.png", "2/Thumbs.db", ".DS_Store", "2/broken.jpg"):
         (tmp_path / name).write_bytes(b"junk")
     dataset = load(tmp_path)
-    assert dataset.classes == ["1", "2", "10"] and sum(map(len, dataset.splits.values())) == 90
+    assert dataset.decoder.names == ["1", "2", "10"] and sum(map(len, dataset.splits.values())) == 90
     assert len(dataset.details) == 1 and "broken.jpg" in dataset.details[0] and "1 of 91" in dataset.notes[0]
 
 
@@ -95,14 +94,14 @@ def test_one_class_and_no_classes_are_refused(tmp_path):
 def test_mild_augmentation_shifts_and_nothing_else():
     x = np.zeros((200, 28, 28, 1), np.uint8)
     x[:, 10, 15] = 7
-    places = np.argwhere(IMAGES.augment({"x": x}, 0.5, np.random.default_rng(0))["x"] == 7)
+    places = np.argwhere(KIND.augment({"x": x}, 0.5, np.random.default_rng(0))["x"] == 7)
     assert len(places) == 200 and set(places[:, 1]) == {9, 10, 11} and set(places[:, 2]) == {14, 15, 16}
 
 
 def test_strong_augmentation_warps_about_the_centre():
     x = np.zeros((200, 27, 41, 1), np.uint8)
     x[:, 10:17, 17:24] = 200
-    moved = IMAGES.augment({"x": x.copy()}, 1.0, np.random.default_rng(0))["x"]
+    moved = KIND.augment({"x": x.copy()}, 1.0, np.random.default_rng(0))["x"]
     np.testing.assert_allclose(np.argwhere(moved > 100)[:, 1:3].mean(0), (13, 20), atol=0.3)
     assert moved[::2].sum((1, 2, 3)).std() > 0 == moved[1::2].sum((1, 2, 3)).std()
 
@@ -114,7 +113,7 @@ def test_usual_layouts_give_the_classes_and_the_split(layout, tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         path.rename(folder / path.name)
     dataset = load(tmp_path / "set")
-    assert dataset.classes == ["blue", "green", "red"] and len(dataset.splits["test"]) == 30
+    assert dataset.decoder.names == ["blue", "green", "red"] and len(dataset.splits["test"]) == 30
 
 
 def write_deep(folder, dtype, low, span, ending, count=12):
@@ -141,14 +140,14 @@ def test_deep_images_use_all_pixel_values_and_their_range_travels(dtype, low, sp
     dataset = load(write_deep(tmp_path, dtype, low, span, ending))
     x = dataset.samples.arrays["x"]
     assert x.shape[1:] == (8, 8, 1) and x[:12, :, :4].min() > 190 and x[:12, :, 4:].max() < 60
-    np.testing.assert_allclose(dataset.encoder["range"], [low, low + span], atol=span / 50)
-    np.testing.assert_array_equal(load_raw(dataset.encoder, tmp_path)[0].arrays["x"], x)
+    np.testing.assert_allclose(dataset.encoder.range, [low, low + span], atol=span / 50)
+    np.testing.assert_array_equal(dataset.encoder.load(tmp_path)[0].arrays["x"], x)
 
 
 def test_a_stuck_pixel_does_not_flatten_a_deep_set(tmp_path):
     for path in write_deep(tmp_path, "uint16", 100, 400, "png").rglob("*.png"):
         Image.fromarray(np.where(np.arange(64).reshape(8, 8), Image.open(path), 65535).astype("uint16")).save(path)
-    assert load(tmp_path).encoder["range"][1] < 1000
+    assert load(tmp_path).encoder.range[1] < 1000
 
 
 def test_sixteen_bit_colour_keeps_its_low_byte(tmp_path):
@@ -162,11 +161,11 @@ def test_sixteen_bit_colour_keeps_its_low_byte(tmp_path):
 
 def test_another_depth_or_unit_is_noticed_at_prediction(tmp_path, capsys):
     kelvin, photos = (load(write_deep(tmp_path / "k", "float32", 290, 4, "tiff")), load(write_photos(tmp_path / "p")))
-    load_raw(kelvin.encoder, write_deep(tmp_path / "c", "float32", 17, 4, "tiff"))
+    kelvin.encoder.load(write_deep(tmp_path / "c", "float32", 17, 4, "tiff"))
     assert "Check their unit" in capsys.readouterr().err
     for trained, other in ((kelvin, "p"), (photos, "k")):
         with pytest.raises(InputError, match="one depth and range"):
-            load_raw(trained.encoder, tmp_path / other)
+            trained.encoder.load(tmp_path / other)
 
 
 @pytest.mark.parametrize(("low", "span"), [(20, 3), (0, 0.01), (200, 50), (-40, 5), (1e6, 2)])
@@ -177,10 +176,10 @@ def test_arrays_of_a_narrow_range_keep_their_levels(low, span):
 
 
 def test_folders_side_by_side_are_classes_whatever_their_case(tmp_path):
-    assert load(write_photos(tmp_path / "a", classes=("Ok", "ok", "No"))).classes == ["No", "Ok", "ok"]
+    assert load(write_photos(tmp_path / "a", classes=("Ok", "ok", "No"))).decoder.names == ["No", "Ok", "ok"]
     write_photos(tmp_path / "b/train", classes=("Cat", "Dog"))
     write_photos(tmp_path / "b/test", count=3, classes=("cat", "dog"), size=(16, 17))
-    assert load(tmp_path / "b").classes == ["Cat", "Dog"]
+    assert load(tmp_path / "b").decoder.names == ["Cat", "Dog"]
 
 
 def test_merged_folders_are_pointed_out(tmp_path):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from catalogue.runtime import notes
-from catalogue.runtime.encoders import tables
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.tabular import delimited, sheets
 from tests.catalogue.data.sheets import ROWS, columns, predicted, table_of, trained, values_of, write, write_book
@@ -106,7 +105,7 @@ def test_a_unit_is_taken_off_and_recorded(layouts, unit, tmp_path):
     text = [layouts[row % len(layouts)].format(value) for row, value in enumerate(WEIGHTS)]
     dataset = trained(write(tmp_path / "a.csv", text))
     np.testing.assert_allclose(values_of(dataset), WEIGHTS, atol=1e-4)
-    assert dataset.encoder["units"] == {"x": unit}
+    assert dataset.encoder.conventions.units == {"x": unit}
     np.testing.assert_array_equal(
         predicted(dataset, write(tmp_path / "b.csv", WEIGHTS))[0], dataset.samples.arrays["x"]
     )
@@ -161,7 +160,7 @@ def test_a_percentage_is_the_same_as_text_in_excel_and_bare(tmp_path):
     for path in paths:
         dataset = trained(path)
         np.testing.assert_allclose(values_of(dataset), shares / (100 if "fractions" in path.name else 1), atol=1e-4)
-        for other in paths if dataset.encoder["units"] else paths[:3]:
+        for other in paths if dataset.encoder.conventions.units else paths[:3]:
             np.testing.assert_allclose(predicted(dataset, other)[0], dataset.samples.arrays["x"], atol=1e-6)
 
 
@@ -250,5 +249,5 @@ def test_true_values_beyond_a_bound_of_training_are_not_unlike_it(tmp_path):
 def test_a_table_that_is_scored_gets_the_notes_of_a_prediction(tmp_path):
     dataset, path = trained(write(tmp_path / "a.csv", WEIGHTS)), write(tmp_path / "b.csv", [70, 9000, ""])
     with notes.collected() as said:
-        tables.point_out_unlike(dataset.encoder, sheets.read(path, encoder=dataset.encoder))
+        dataset.encoder.encode(sheets.read(path, encoder=dataset.encoder), check=True)
     assert len(said) == 2 and " ".join(said) == predicted(dataset, path)[1]

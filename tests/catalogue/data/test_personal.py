@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from catalogue.kinds.tables.personal import withhold
-from catalogue.runtime.encoders import tables
-from export import bundle
-from tests.catalogue.data.sheets import columns, predicted, table_of, trained, write
+from export.rendering import render
+from tests.catalogue.data.sheets import columns, encoder_of_format_1, predicted, table_of, trained, write
 
 WORDS = ["".join(parts).title() for parts in itertools.product(["zor", "qui", "vex", "plo", "yub"], "aeiou", "nx")]
 PERSONAL = {
@@ -72,7 +71,7 @@ def test_personal_values_are_left_out_unless_asked_for(kind, tmp_path):
     name, values = PERSONAL[kind]
     path = write(tmp_path / "a.csv", table_of(np.random.default_rng(0).choice(values, 200), name))
     dataset = trained(path)
-    shipped = json.dumps([dataset.encoder, dataset.notes], ensure_ascii=False).casefold()
+    shipped = json.dumps([dataset.encoder.record(), dataset.notes], ensure_ascii=False).casefold()
     assert not any(str(value).casefold() in shipped for value in values)
     assert any(repr(name.lower()) in note and "--column" in note for note in dataset.notes)
     np.testing.assert_array_equal(predicted(dataset, path)[0], dataset.samples.arrays["x"])
@@ -103,10 +102,10 @@ def test_an_encoder_of_format_1_loses_its_personal_values_and_keeps_its_width(ki
     name, values = PERSONAL[kind]
     personal = {"name": name.lower(), "type": "category", "values": [value.casefold() for value in values]}
     colours = {"name": "colour", "type": "category", "values": ["blue", "red"]}
-    encoder, (note,) = withhold({"format": "tables", "columns": [personal, colours], "decimal_comma": None})
-    assert not any(value in json.dumps([encoder, note]) for value in personal["values"])
+    encoder, (note,) = withhold(encoder_of_format_1(personal, colours))
+    assert not any(value in json.dumps([encoder.record(), note]) for value in personal["values"])
     for table in (table_of(values, name).assign(colour="red"), table_of(["red"], "colour")):
-        x = tables.load(encoder, write(tmp_path / "a.csv", table))[0].arrays["x"]
+        x = encoder.load(write(tmp_path / "a.csv", table))[0].arrays["x"]
         assert x[0].tolist() == [0] * len(values) + [0, 1]
 
 
@@ -116,9 +115,6 @@ def test_the_readme_lists_towns_and_units_but_no_addresses(tmp_path):
         weight=[f"{50 + row % 41} kg" for row in rows], town=["Oslo", "Lima"] * 100, c=PERSONAL["mail"][1] * 50
     )
     dataset = trained(write(tmp_path / "a.csv", table))
-    environment = bundle.templates()
-    environment.filters["percent"] = str  # there are no scores here
-    manifest = {"model": "m", "dataset": "d", "kind": "tables", "target": "micro", "shape": [5], "samples": {}}
-    page = environment.get_template("README.md.j2").render(manifest, encoder=dataset.encoder)
+    page = render("micro.md.j2", encoder=dataset.encoder, decoder=dataset.decoder, shape=[5])
     assert "| `x` | the number, in percent: 45 for 45% |" in page and "| `weight` | the number, in `kg` |" in page
     assert "0 for `lima`, 1 for `oslo`" in page and "example.com" not in page

@@ -4,7 +4,6 @@ import pytest
 
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
-from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.encoders.series import read_ts, stack
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.notes import collected
@@ -23,7 +22,7 @@ def traced(table):
 
 def rows_of(dataset, part):
     x, encoder = dataset.samples.arrays["x"][dataset.splits[part]], dataset.encoder
-    return np.rint(abs(x[..., -1] * encoder["scale"][-1] + encoder["mean"][-1]) - 0.5).astype(int)
+    return np.rint(abs(x[..., -1] * encoder.scaling.scale[-1] + encoder.scaling.mean[-1]) - 0.5).astype(int)
 
 
 @pytest.mark.parametrize("options", [{"group": "subject"}, {"recording": "take"}, {}], ids=str)
@@ -37,11 +36,11 @@ def test_windows_neither_leak_nor_cross_a_boundary(options, seed, tmp_path):
     every = np.concatenate(list(rows.values()))
     np.testing.assert_allclose(np.diff(table["time"].to_numpy()[every]), 0.02)
     labels = dataset.samples.labels[np.concatenate(list(dataset.splits.values()))]
-    assert (np.array(dataset.classes)[labels] == table["activity"].to_numpy()[every].T).all()
+    assert (np.array(dataset.decoder.names)[labels] == table["activity"].to_numpy()[every].T).all()
     unit = table[next(iter(options.values()), "trace")].to_numpy()
     assert sum(len(set(unit[part].ravel())) for part in rows.values()) == len(set(unit[every].ravel()))
-    assert dataset.encoder["channels"] == ["ax", "ay", "trace"]
-    assert dataset.encoder["scale"][-1] == pytest.approx(table["trace"].to_numpy()[np.unique(rows["train"])].std())
+    assert dataset.encoder.channels == ["ax", "ay", "trace"]
+    assert dataset.encoder.scaling.scale[-1] == pytest.approx(table["trace"].to_numpy()[np.unique(rows["train"])].std())
 
 
 def test_one_long_recording_is_split_by_time(tmp_path):
@@ -68,7 +67,7 @@ def test_a_long_window_and_another_rate_are_refused(tmp_path):
     encoder = read(tmp_path / "a.csv", table).encoder
     table[::2].to_csv(tmp_path / "slow.csv")
     with pytest.raises(InputError, match="same rate"):
-        load_raw(encoder, tmp_path / "slow.csv")
+        encoder.load(tmp_path / "slow.csv")
 
 
 def test_a_ts_pair_keeps_its_split_and_evens_the_lengths(tmp_path):
@@ -76,7 +75,7 @@ def test_a_ts_pair_keeps_its_split_and_evens_the_lengths(tmp_path):
     write_ts(tmp_path / "Waves_TEST.ts", count=10, seed=1)
     for path in (tmp_path, tmp_path / "Waves_TRAIN.ts"):
         dataset = load(path)
-        assert (dataset.kind.name, dataset.samples.shape[1], dataset.classes) == ("recordings", 2, ["down", "up"])
+        assert (dataset.kind.name, dataset.samples.shape[1], dataset.decoder.names) == ("recordings", 2, ["down", "up"])
         assert dataset.splits["test"].tolist() == list(range(40, 50))
 
 
@@ -90,7 +89,7 @@ def test_a_cut_off_ts_file_names_the_row(tmp_path):
 def test_clocks_and_subject_numbers_are_no_channels(tmp_path):
     table = make_recordings()
     table = table.assign(elapsed=np.arange(len(table)) * 0.02, subject=table["subject"].str[1].astype(int))
-    assert read(tmp_path / "a.csv", table, recording="take").encoder["channels"] == ["ax", "ay"]
+    assert read(tmp_path / "a.csv", table, recording="take").encoder.channels == ["ax", "ay"]
 
 
 def test_one_scarce_class_does_not_split_the_others_recordings(tmp_path):
@@ -115,7 +114,7 @@ def test_readings_in_bursts_need_a_wider_gap_and_predictions_follow_the_file(tmp
     with pytest.raises(InputError, match="--max-gap"):
         read(tmp_path / "a.csv", table, recording="take")
     encoder = read(tmp_path / "a.csv", table, recording="take", max_gap=0.5).encoder
-    names = load_raw(encoder, tmp_path / "a.csv")[1]
+    names = encoder.load(tmp_path / "a.csv")[1]
     assert [int(name.split()[-1].split("-")[0]) for name in names] == list(range(2, 2 + len(table), 32))
 
 
@@ -144,7 +143,7 @@ def test_recordings_without_a_window_are_named_in_training_and_prediction(tmp_pa
     table = make_recordings()
     dataset = read(tmp_path / "a.csv", table[(table["take"] != "s3-run") | (table["time"] < 0.3)], recording="take")
     assert "take s3-run" in dataset.details[0]
-    names = load_raw(dataset.encoder, tmp_path / "a.csv")[1]
+    names = dataset.encoder.load(tmp_path / "a.csv")[1]
     assert len({name.split()[2] for name in names}) == 11 and "no answer for take s3-run" in capsys.readouterr().err
 
 
@@ -164,11 +163,11 @@ def test_a_dead_sensor_and_other_units_are_noticed(change, note, tmp_path):
     encoder, new = read(tmp_path / "a.csv", make_recordings(), recording="take").encoder, make_recordings(2, seed=1)
     new.assign(ax=change(new["ax"])).to_csv(tmp_path / "new.csv", index=False)
     with collected() as notes:
-        answered = len(load_raw(encoder, tmp_path / "new.csv")[1])
+        answered = len(encoder.load(tmp_path / "new.csv")[1])
     assert [note in one for one in notes] == [True] * bool(note) and answered == (24 if "blank" in str(note) else 32)
     new.assign(ay="").to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(InputError, match="'ay' is all blank"):
-        load_raw(encoder, tmp_path / "new.csv")
+        encoder.load(tmp_path / "new.csv")
 
 
 def test_a_few_flat_training_windows_are_named_and_do_not_hide_a_dead_sensor(tmp_path):
@@ -178,7 +177,7 @@ def test_a_few_flat_training_windows_are_named_and_do_not_hide_a_dead_sensor(tmp
     for factor, note in ((0, "never changes"), (1e-3, "is unlike")):
         table.assign(ax=table["ax"] * factor).to_csv(tmp_path / "new.csv", index=False)
         with collected() as notes:
-            load_raw(dataset.encoder, tmp_path / "new.csv")
+            dataset.encoder.load(tmp_path / "new.csv")
         assert note in notes[0]
 
 

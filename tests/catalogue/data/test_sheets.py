@@ -76,7 +76,7 @@ def test_the_only_sheet_that_can_be_meant_is_read_and_named(tmp_path):
     assert len(x) == len(dataset.samples) == 60
     for text in (said, " ".join(dataset.notes + dataset.details)):
         assert "Read sheet 'data'" in text and "passed over 'cover', 'legend', 'old'" in text
-    assert "legend" not in json.dumps([dataset.notes, dataset.encoder])  # these go into bundles
+    assert "legend" not in json.dumps([dataset.notes, dataset.encoder.record()])  # these go into bundles
 
 
 def test_a_missing_column_or_sheet_tells_the_option_that_named_it(tmp_path):

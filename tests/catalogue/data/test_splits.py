@@ -3,11 +3,12 @@ import pytest
 
 from catalogue.data import hashing
 from catalogue.data.identity import Identity
+from catalogue.data.labels import LabelColumns
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.splits import split
-from catalogue.kinds.tables.fitting import TABLES
-from catalogue.objectives.classify.labels import index_labels
+from catalogue.kinds.tables import KIND
+from catalogue.objectives.classify.labels import ClassLabels, read_classes
 from catalogue.runtime.errors import InputError
 
 
@@ -16,7 +17,7 @@ def parts_of(labels, copies=None, groups=None, given=None, notes=None, **options
     contents = hashing.mix(np.arange(len(labels)) if copies is None else copies)
     identity = Identity(contents, groups=None if groups is None else hashing.mix(groups + 10**9))
     classes = list(map(str, range(labels.max() + 1)))
-    raw = RawData(kind=TABLES, labels=labels, classes=classes, identity=identity, given=given)
+    raw = RawData(kind=KIND, labels=ClassLabels(labels, classes), identity=identity, given=given)
     return split(raw, DataOptions("made up", **options), [] if notes is None else notes)[0]
 
 
@@ -96,16 +97,20 @@ def test_too_few_groups_are_refused():
         parts_of(np.arange(40) % 4, groups=np.arange(40) // 20)
 
 
+def classes_of(values):
+    return read_classes(LabelColumns.of(values, ""))
+
+
 def test_classes_sort_by_number_and_merge_spellings():
-    assert index_labels(["10", "2", "-1", "2.0"], "")[1] == ["-1", "2", "10"]
-    labels, classes = index_labels(["Cat", "cat ", "Cat", None, "dog"], "")
-    assert (labels.tolist(), classes) == ([0, 0, 0, -1, 1], ["Cat", "dog"])
+    assert classes_of(["10", "2", "-1", "2.0"]).names == ["-1", "2", "10"]
+    labels = classes_of(["Cat", "cat ", "Cat", None, "dog"])
+    assert (labels.values.tolist(), labels.names) == ([0, 0, 0, -1, 1], ["Cat", "dog"])
 
 
 def test_an_alphabet_keeps_its_cases_but_an_answer_does_not():
-    assert index_labels(list("AaBb") * 5, "")[1] == ["A", "a", "B", "b"]
-    assert index_labels(list("YYyNNn") * 5, "")[1] == ["N", "Y"]
-    assert index_labels(list("ABC") * 20 + ["b"], "")[1] == ["A", "B", "C"]
+    assert classes_of(list("AaBb") * 5).names == ["A", "a", "B", "b"]
+    assert classes_of(list("YYyNNn") * 5).names == ["N", "Y"]
+    assert classes_of(list("ABC") * 20 + ["b"]).names == ["A", "B", "C"]
 
 
 def test_a_chance_copy_does_not_chain_groups():

@@ -7,7 +7,6 @@ import pytest
 from catalogue.data import loading
 from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
-from catalogue.runtime.bundle import load_raw
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.tabular import headers
 from catalogue.train import train
@@ -53,7 +52,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(variant, seed, tmp_p
     table = make_table(seed=seed)
     table.loc[seed + 3, "height"] = np.nan
     clean, saved = read(tmp_path / "a.csv", table), read(tmp_path / "b.csv", VARIANTS[variant](table))
-    assert saved.classes == clean.classes == ["basic", "gold", "trial"]
+    assert saved.decoder.names == clean.decoder.names == ["basic", "gold", "trial"]
     np.testing.assert_array_equal(saved.splits["test"], clean.splits["test"])
     np.testing.assert_allclose(saved.samples.arrays["x"], clean.samples.arrays["x"], atol=1e-5)
 
@@ -118,7 +117,7 @@ def test_ids_are_left_out_and_a_giveaway_is_pointed_out(tmp_path):
         fee=table["plan"].map(len) ** 2 + (table["plan"] == "trial"),
     )
     dataset = read(tmp_path / "a.csv", table)
-    assert [column["name"] for column in dataset.encoder["columns"]] == [*table.columns[:5], "fee"]
+    assert [column.name for column in dataset.encoder.columns] == [*table.columns[:5], "fee"]
     assert [note.split("'")[1] for note in dataset.notes] == ["serial", "code", "fee"]
 
 
@@ -140,14 +139,14 @@ def test_raw_rows_may_come_in_any_order_with_unseen_categories(tmp_path, capsys)
     table.head(2).drop(columns="plan").iloc[:, ::-1].assign(town=[table["town"][0], "Quito"]).to_csv(
         tmp_path / "new.csv"
     )
-    x, known = load_raw(dataset.encoder, tmp_path / "new.csv")[0].arrays["x"], dataset.samples.arrays["x"]
+    x, known = dataset.encoder.load(tmp_path / "new.csv")[0].arrays["x"], dataset.samples.arrays["x"]
     np.testing.assert_array_equal(x[0], known[0])
     assert np.count_nonzero(x[1] != known[1]) == 1 and not x[1, 2:5].any()
     assert "row 3 (1 in all): column 'town' is unlike" in capsys.readouterr().err
 
 
 def test_a_model_for_another_kind_lists_those_that_fit(tmp_path):
-    with pytest.raises(InputError, match="cnn can't take tables.*logistic, mlp"):
+    with pytest.raises(InputError, match="cnn can't classify tables.*logistic, mlp"):
         train("cnn", read(tmp_path / "a.csv", make_table()), out=tmp_path / "run")
 
 
@@ -155,7 +154,7 @@ def test_what_only_resembles_an_id_a_date_or_text_is_kept(tmp_path):
     table = make_table().sort_values("income").assign(customerID=np.random.default_rng(0).permutation(9999)[:240])
     table = table.assign(income=table["income"].astype(int), version=["10.0.1", "9.2.14"] * 120)
     table["height"] = table["height"].astype(str).mask(table.index % 7 == 0, "None")
-    types = {column["name"]: column["type"] for column in read(tmp_path / "a.csv", table).encoder["columns"]}
+    types = {column.name: column.type for column in read(tmp_path / "a.csv", table).encoder.columns}
     assert (types["income"], types["height"], types["version"]) == ("number", "number", "category")
     assert "customerid" not in types
 
@@ -164,7 +163,7 @@ def test_an_ambiguous_number_is_read_as_in_training(tmp_path):
     table = make_table()[["income", "height", "plan"]]
     encoder = read(tmp_path / "a.csv", csv(table, sep=";", decimal=",")).encoder
     (tmp_path / "new.csv").write_text("income;height\n52.000;2\n52000;2\n")
-    np.testing.assert_array_equal(*load_raw(encoder, tmp_path / "new.csv")[0].arrays["x"])
+    np.testing.assert_array_equal(*encoder.load(tmp_path / "new.csv")[0].arrays["x"])
 
 
 def test_a_table_to_score_is_read_as_the_training_one_was(tmp_path):

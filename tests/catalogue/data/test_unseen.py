@@ -13,7 +13,7 @@ from catalogue.data.cutoffs import Cutoffs
 from catalogue.data.loading import load, read
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import from_arrays
-from catalogue.data.unseen import Seen, Training, scorable
+from catalogue.data.unseen import Provenance, Seen, scorable
 from catalogue.runtime.errors import InputError
 
 POOL = 360  # things, from which each version of a data set is drawn
@@ -58,7 +58,7 @@ def takes(folder, things, labels):
     pd.DataFrame(columns).assign(time=np.tile(np.arange(64), len(things))).to_csv(folder / "a.csv", index=False)
     options = DataOptions(str(folder / "a.csv"), time="time", window=32, recording="take")
     raw = read(options)
-    return options, raw.roles.table["take"].to_numpy(int)[raw.starts]
+    return options, raw.sheet.table["take"].to_numpy(int)[raw.ordered.rows[raw.starts]]
 
 
 def nodes(folder, things, labels):
@@ -75,9 +75,9 @@ def written(write, folder, things, labels=LABELS):
 
 
 def scored(dataset, options, with_run, part="test"):
-    cutoffs = Cutoffs.stored(json.loads(json.dumps(asdict(dataset.cutoffs))))
+    cutoffs = Cutoffs(**json.loads(json.dumps(asdict(dataset.cutoffs))))
     raw = read(options, dataset.encoder)
-    training = Training("the model", dataset.name, cutoffs, Seen.of(dataset) if with_run else None)
+    training = Provenance("the model", dataset.name, cutoffs, Seen.of(dataset) if with_run else None)
     return scorable(raw, raw.encode(dataset.encoder), training, part)
 
 
@@ -117,7 +117,9 @@ def test_a_log_that_grows_and_is_trimmed_needs_its_run_and_shares_no_reading(see
     after = replace(dataset.source, data=str(tmp_path / "after.csv"))
 
     def times(raw, indices):
-        return set(raw.roles.table["time"].to_numpy()[raw.starts[indices, None] + np.arange(32)].ravel())
+        return set(
+            raw.sheet.table["time"].to_numpy()[raw.ordered.rows[raw.starts[indices, None] + np.arange(32)]].ravel()
+        )
 
     seen = times(dataset.raw, np.setdiff1d(np.arange(len(dataset.raw.starts)), dataset.splits["test"]))
     found = times(read(after, dataset.encoder), scored(dataset, after, with_run=True))
@@ -275,7 +277,10 @@ def test_a_recording_saved_twice_and_trimmed_stays_on_one_side(named, trim, tmp_
         for cut in (0, trim)
     ).to_csv(tmp_path / "a.csv", index=False)
     dataset = load(DataOptions(str(tmp_path / "a.csv"), time="time", window=32, recording="take" if named else None))
-    assert_one_side(dataset, dataset.raw.roles.table["take"].str.split("-").str[0].to_numpy()[dataset.raw.starts])
+    assert_one_side(
+        dataset,
+        dataset.raw.sheet.table["take"].str.split("-").str[0].to_numpy()[dataset.raw.ordered.rows[dataset.raw.starts]],
+    )
 
 
 def test_windows_that_the_user_cut_with_overlap_stay_with_their_recording():

@@ -93,9 +93,9 @@ def test_plateau_halves_stops_early_and_keeps_the_best_epoch(tmp_path):
     random = np.random.default_rng(0)
     noise = from_arrays(random.normal(size=(400, 20)), random.integers(2, size=400))
     run = train("mlp", noise, out=tmp_path, recipe="plateau", lr=0.02)
-    history = run.record["training"]["history"]
-    assert len(history) < 20 and history[-1]["lr"] <= 0.01
-    assert run.result["val_accuracy"] == max(epoch["val_accuracy"] for epoch in history)
+    history = run.training.history
+    assert len(history) < 20 and history[-1].lr <= 0.01
+    assert run.result["val_accuracy"] == max(epoch.val_score for epoch in history)
 
 
 def test_tuned_serves_few_samples_and_many():

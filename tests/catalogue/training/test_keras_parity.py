@@ -109,7 +109,7 @@ def our_steps(body, plan=PLAN, class_weights=(1, 1, 1), **settings):
     """The model after the steps, and their figures."""
     x, y = data()
     dataset = from_arrays(np.random.default_rng(0).random((60, 2)), np.arange(60) % 3)
-    dataset.class_weights = np.float32(class_weights)
+    dataset.objective.class_weights = np.float32(class_weights)
     with host.preserved():
         devices = hardware.set_up(Settings(**{"mixed_precision": False, **settings}))
         with devices.strategy.scope(), hardware.precision(devices.precision):

@@ -5,7 +5,6 @@ import random
 
 import numpy as np
 import pytest
-from export.support import unsupported
 
 from catalogue import Tuning, backend, lowering
 from catalogue.backend import keras, tf
@@ -52,12 +51,12 @@ def trained(body, dataset, out, **settings):
         inputs, x = task.inputs()
         return keras.Model(inputs, task.classify(layers.Flatten()(body(layers.Reshape((4, 4))(x)))))
 
-    builder = Builder("mine", mine, ("images",), Tuning())
+    builder = Builder("mine", mine, ("images",), ("classify",), Tuning())
     return train_run(builder, {}, dataset, Settings(**{"epochs": 2, **settings}), out)
 
 
 def file_answers(model, run, folder):
-    lowering.save(lowering.lower(model), folder / "saved")
+    lowering.save(lowering.lower(model), folder / "saved", "probabilities")
     (folder / "a.tflite").write_bytes(worker.convert(folder / "saved", "float32", run, Request()))
     return Model(folder / "a.tflite").predict(run.samples("val"))
 
@@ -159,10 +158,10 @@ def shared_lstm(x):
 )
 def test_masks_reach_the_file(body, padded, tmp_path, capsys):
     run = trained(body, padded, tmp_path / "run")
-    gives_sequences = any(layer["type"] == "Bidirectional" for layer in run.record["layers"])
+    gives_sequences = any(layer.type == "Bidirectional" for layer in run.record.layers)
     assert ("Keras does not pass that on" in capsys.readouterr().err) == gives_sequences
     np.testing.assert_allclose(file_answers(run.model(), run, tmp_path), run.outputs("val"), atol=1e-5)
-    assert body is shared_lstm or not unsupported(run, "float16", Request())
+    assert body is shared_lstm or not Request().runtime.refusal(run.record.layers, "float16")
 
 
 @pytest.mark.parametrize(
@@ -203,8 +202,8 @@ def test_batch_norm_has_the_statistics_of_the_training_samples(momentum, recipe,
         x = np.array(layer(x))
     for name in ("frozen", "held"):
         assert np.all(model.get_layer(name).moving_variance == 1) and not np.any(model.get_layer(name).moving_mean)
-    kept = run.record["training"]["history"][run.record["training"]["kept_epoch"] - 1]
-    assert kept["val_accuracy"] == run.result["val_accuracy"] > 0.9
+    kept = run.training.history[run.training.kept_epoch - 1]
+    assert kept.val_score == run.result["val_accuracy"] > 0.9
 
 
 def test_a_run_with_measured_statistics_and_unseeded_noise_resumes_exactly(padded, tmp_path, monkeypatch, unchecked):

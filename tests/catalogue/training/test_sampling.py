@@ -17,7 +17,7 @@ def rings(noise):
 
 
 def history(run, key):
-    return [row[key] for row in run.record["training"]["history"]]
+    return [getattr(row, key) for row in run.training.history]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def clean_run(tmp_path_factory):
 
 
 def test_learned_samples_sit_out_but_still_count_in_the_curves(clean_run):
-    steps, accuracies = history(clean_run, "steps"), history(clean_run, "accuracy")
+    steps, accuracies = history(clean_run, "steps"), history(clean_run, "score")
     assert steps[0] == 125 and steps[-1] < 125 / 2
     assert clean_run.result["test_accuracy"] > 0.98 and accuracies == sorted(accuracies) and accuracies[-1] > 0.98
     assert not diagnose(clean_run)
