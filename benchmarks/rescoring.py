@@ -9,6 +9,7 @@ from catalogue.data import loading, migration
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.unseen import Part, Provenance, Seen, scorable
+from catalogue.kinds.tables.columns import ROLE_NAMES
 from catalogue.run import Run
 from catalogue.runtime.encoders import Encoder
 from catalogue.runtime.errors import InputError, Missing
@@ -18,7 +19,6 @@ from export.manifest import Manifest
 
 KEPT = ("label", "time", "rate", "window", "group", "group_by_name", "recording", "max_gap", "sheet", "fold")
 REPLACED = {"time": ("rate",), "rate": ("time", "max_gap"), "group": ("group_by_name",), "group_by_name": ("group",)}
-ROLES = ("split", "fold", "label")  # columns that count by their names alone, unless they are ignored
 
 
 def held_out(
@@ -49,7 +49,7 @@ def _read_as_in_training(options: DataOptions, recorded: DataOptions, encoder: E
     given = [name for name in KEPT if getattr(options, name)]
     given += [other for name in given for other in REPLACED.get(name, ())]
     kept = {name: value for name in KEPT if (value := getattr(recorded, name)) and name not in given}
-    if ignored := [name for name in recorded.ignore if name.lower() in ROLES]:
+    if ignored := [name for name in recorded.ignore if name.lower() in ROLE_NAMES]:
         kept["ignore"] = (*options.ignore, *ignored)
     while True:
         try:

@@ -36,9 +36,8 @@ def folds_of(dataset: Dataset) -> list[Dataset]:
     raw = dataset.raw
     if raw is None or len(given_parts(raw, raw.options)["val"]):
         return [dataset]
-    if len(dataset.splits["val"]) >= (
-        FEW_GROUPED_SAMPLES if raw.options.group or raw.options.recording else FEW_SAMPLES
-    ):
+    named = raw.options.recording or (raw.grouped and raw.identity.lasting)  # by a column, or as files
+    if len(dataset.splits["val"]) >= (FEW_GROUPED_SAMPLES if raw.options.grouped or named else FEW_SAMPLES):
         return [dataset]
     folds = {dataset.fingerprint: dataset}
     for number in sorted(set(range(1, VAL_FOLDS + 1)) - {raw.options.val_fold}):

@@ -37,7 +37,8 @@ class Marks(NamedTuple):
         return Marks(self.hashes[kept], self.owners[kept])
 
     def shared(self) -> Marks:
-        return self.where(pd.Series(self.hashes).duplicated(keep=False).to_numpy())
+        ordered = np.sort(self.hashes)  # far quicker than a hash table of them all
+        return self.where(pd.Series(self.hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy())
 
 
 def components(marks: Marks, count: int) -> np.ndarray:

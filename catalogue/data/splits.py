@@ -36,10 +36,9 @@ def given_in(table: pd.DataFrame, options: DataOptions, notes: list[str]) -> tup
     counted = names in ([str(number + first) for number in range(len(names))] for first in (0, 1))
     number, count = options.folds() or (0, 0)
     if not (count == len(names) or (counted and 0 < count < len(names))):
-        if counted:
-            notes.append(
-                f"Column 'fold' does not decide the split. To test on one of its folds, give --fold K/{len(names)}."
-            )
+        if counted or count:
+            remedy = f"To test on one of its folds, give --fold K/{len(names)}."
+            notes.append(f"Column 'fold' has {len(names)} values, and does not decide the split. {remedy}")
         return given, False
     tested = names[number - 1 :: count]
     notes.append(f"Fold {number} of {count} is where column 'fold' has {listed(tested)}.")

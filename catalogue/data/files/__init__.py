@@ -45,6 +45,7 @@ class FileList:
     folded: bool = False
     groups: pd.Series | None = None  # the name of each file's group
     spans: dict[str, list[Span]] = field(default_factory=dict)  # by path, where the label changes within a file
+    columns: list[str] = field(default_factory=list)  # of the table that listed the files
     notes: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
 

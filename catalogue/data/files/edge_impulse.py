@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from catalogue.data.files import FileList, FileType, Span, stem
 from catalogue.data.files.tables import described
@@ -43,7 +43,7 @@ class Entry(Record):
     def cells(self) -> dict[str, object]:
         values = {**(self.metadata or {}), **(self.label.labels if isinstance(self.label.labels, dict) else {})}
         row: dict[str, object] = {key(name): value for name, value in values.items()}
-        return row | {"label": self.label.label, "split": PARTS[self.category]}
+        return row | {"label": self.label.label if self.label.label != "" else None, "split": PARTS[self.category]}
 
 
 class Info(Record):
@@ -56,20 +56,32 @@ def find(root: Path) -> list[Path]:
     return next((found for depth in ("", "*/", "*/*/") if (found := sorted(root.glob(f"{depth}{INFO}")))), [])
 
 
+def _entries(info: Path) -> list[Entry]:
+    with reading(info, "Export the data again."):
+        try:
+            return Info.model_validate_json(info.read_text(encoding="utf-8-sig")).files
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()) from None
+
+
 def from_export(root: Path, infos: list[Path], options: DataOptions, kind: FileType) -> FileList:
     entries: dict[str, Entry] = {}
     for info in infos:
-        with reading(info, "Export the data again."):
-            for entry in Info.model_validate_json(info.read_text(encoding="utf-8-sig")).files:
-                if entry.category in PARTS:
-                    entries[os.path.normpath(info.parent / entry.path.replace("\\", "/"))] = entry
+        for entry in _entries(info):
+            if entry.category in PARTS:
+                entries[os.path.normpath(info.parent / entry.path.replace("\\", "/"))] = entry
     if 2 * sum(bool(entry.boxes) for entry in entries.values()) > len(entries):
         raise InputError(f"{infos[0]} has bounding boxes, but models here give one answer for a whole image.")
     # Samples may have been converted, as from CBOR, and lie beside their originals.
     there = [os.path.normpath(path) for path in files_under(root) if path.lower().endswith(kind.endings)]
     by_stem = {stem(path): path for path in sorted(filter(kind.wanted, there), key=lambda one: one.endswith(".json"))}
-    found = {by_stem[stem(path)]: entry for path, entry in sorted(entries.items()) if stem(path) in by_stem}
-    missing = [path for path in entries if stem(path) not in by_stem]
+    stems = {path: stem(path) for path in sorted(entries)}
+    if by_stem.keys().isdisjoint(stems.values()):  # moved out of their folders
+        by_stem = {Path(name).name: path for name, path in by_stem.items()}
+        stems = {path: Path(name).name for path, name in stems.items()}
+    found = {by_stem[name]: entries[path] for path, name in stems.items() if name in by_stem}
+    missing = [path for path, name in stems.items() if name not in by_stem]
     if not found:
         raise InputError(f"{infos[0]} lists no {kind.noun} that are there. It has: {listed(missing, 3) or 'nothing'}.")
 

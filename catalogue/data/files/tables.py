@@ -73,6 +73,8 @@ def from_table(path: Path, column: str, options: DataOptions, kind: FileType) ->
     if found.duplicated().any():
         raise cells.fail(table, table[column], found.duplicated(), "has another row that differs. Keep one for a file.")
     names = [stem(Path(one).name) for one in found]
+    if len(set(names)) < len(names):  # as where each recording has a folder of its own
+        names = [stem(one.replace("\\", "/")) for one in table[column][found.index]]
     files = described(table.loc[found.index], found.tolist(), names, options, kind)
     files.notes += [*attrs["notes"], f"The samples are the {kind.noun} that column {column!r} names."]
     if unused := [name for name in table if name not in (column, *used, "fold", *map(sheets.key, options.ignore))]:
@@ -96,6 +98,7 @@ def described(
     files = FileList(
         paths, names, None if all(map(inside, options.label or ["label"])) else label_columns(table, options)
     )
+    files.columns = list(table.columns)
     files.given, files.folded = given_in(table, options, files.notes)
     if options.group and not inside(options.group):
         files.groups = filled_column(table, options.group, "group")

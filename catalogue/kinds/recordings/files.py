@@ -18,7 +18,7 @@ from catalogue.kinds.recordings.long_table import RECORDING_OPTIONS, cut_windows
 from catalogue.kinds.tables.columns import LabelledTable
 from catalogue.objectives import read_labels
 from catalogue.runtime.encoders.recordings import RecordingEncoder
-from catalogue.runtime.errors import InputError, listed
+from catalogue.runtime.errors import InputError, listed, suggest
 from catalogue.runtime.tabular import acquisition, joined, origins, sheets
 
 FILES = FileType("recordings", joined.ENDINGS, joined.is_recording)
@@ -48,6 +48,9 @@ def read_files(root: Path, options: DataOptions, encoder: RecordingEncoder | Non
 
     files = list_files(root, options, FILES._replace(columns=columns))
     table = joined.read(root, files.paths, parse, wanted)
+    known = [*table.attrs["all_columns"], *files.columns]
+    for name in sorted(ignored.difference(known)) if not encoder else ():
+        raise InputError(f"{root} has no column {name!r} for --ignore. {suggest(name, known)}")
     table = table.drop(columns=list(ignored), errors="ignore")
     if empty := joined.without_rows(table):
         files.notes.append(f"Left out {len(empty):,} files that have no rows.")

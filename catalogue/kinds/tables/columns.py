@@ -18,6 +18,7 @@ from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.tabular import cells, sheets
 
 SURVEYED_ROWS, SURVEYED_COLUMNS = 20_000, 300
+ROLE_NAMES = ("label", "split", "fold")  # columns that count by their names alone, unless they are ignored
 TABLE_OPTIONS = ("label", "ignore", "group", "sheet", "column")
 
 
@@ -71,7 +72,10 @@ class LabelledTable:
             columns = label_columns(table, options)
             self.label_names, labels = list(columns.table.columns), read_labels(columns, options.task)
         self.labels = labels
-        ignored = [sheets.require(table, name, "for --ignore", "ignore").name for name in options.ignore]
+        ignored = [
+            sheets.require(table, name, "for --ignore", "ignore" if name.lower() in ROLE_NAMES else None).name
+            for name in options.ignore
+        ]
         roles = {flag: name for flag in ("group", "recording", "time") if (name := getattr(options, flag))}
         taken = {*self.label_names, "split", *reserved, *ignored}
         taken |= {filled_column(table, name, flag).name for flag, name in roles.items()}

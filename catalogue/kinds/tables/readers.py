@@ -24,6 +24,8 @@ from catalogue.runtime.tabular import cells, sheets
 from catalogue.runtime.tabular.column_checks import check_filled
 from catalogue.runtime.tabular.columns import Column
 
+FILE_NAME = r"[^@]+\.[A-Za-z]{3,4}"
+
 
 @dataclass(kw_only=True)
 class Table(RawData):
@@ -74,6 +76,12 @@ def read_table(path: Path, options: DataOptions, encoder: TableEncoder | None) -
     if encoder is None:
         codes = settle_codes(table, sheet.features)
         sheet.leave_out({name: why_unusable(table[name]) for name in sheet.features})
+        notes += [
+            f"If column {name!r} names the files to learn from, put those in the table's folder, below or beside it."
+            for name in offered
+            if name not in sheet.features
+            and table[name].head(20).astype("string").fillna("").str.fullmatch(FILE_NAME).mean() > 0.5
+        ]
         notes += [note for name, note in codes.items() if name in sheet.features]
     for column in encoder.columns if encoder else ():
         check_filled(table, column)

@@ -100,7 +100,10 @@ class RecordingEncoder(SeriesEncoder, sheets.SheetEncoder):
         else:
             takes = [str(path)] * len(starts)
         rows = origins.row_numbers(table)
-        names = [f"{take} rows {first}-{last}" for take, first, last in zip(takes, rows[firsts], rows[lasts])]
+        names = [
+            f"{take} rows {first}-{last}"
+            for take, first, last in zip(takes, rows[firsts].tolist(), rows[lasts].tolist())
+        ]
         return self.answerable(cut(readings(table, self.channels, ordered), starts, window), names, path)
 
 

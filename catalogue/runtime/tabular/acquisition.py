@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 def is_sample(path: str) -> bool:
     """Other JSON files often lie beside recordings."""
     with reading(path), Path(path).open("rb") as file:
-        return b"payload" in file.read(4096)
+        return not (head := file.read(4096)) or b"payload" in head  # an empty one must not go unnoticed
 
 
 def read(path: str) -> Sample:

@@ -52,6 +52,7 @@ def read(
     notes = list(dict.fromkeys(note for table in tables for note in table.attrs["notes"]))
     units = {name: unit for table in tables for name, unit in table.attrs["units"].items()}
     joined.attrs = {**tables[0].attrs, "path": str(root), "notes": notes, "units": units}
+    joined.attrs["all_columns"] = sorted({name for table in tables for name in table})
     return joined
 
 
@@ -124,15 +125,17 @@ def _name(table: pd.DataFrame) -> str:
 
 
 def _shared_columns(tables: list[pd.DataFrame], wanted: Callable[[str], bool]) -> list[str]:
-    """In the order that most rows have. A column that only some files have must be unwanted or empty."""
+    """In the order that most rows have. All files must have each wanted column, but for a few files' remarks."""
     layouts: Counter[tuple[str, ...]] = Counter()
     for table in tables:
         layouts[tuple(table.columns)] += len(table)
     columns = layouts.most_common(1)[0][0]
     usual = next(table for table in tables if tuple(table.columns) == columns)
     for table in tables:
-        for verb, ours, theirs in (("lacks", usual, table), ("has", table, usual)):
-            if odd := [name for name in ours if name not in theirs and wanted(name) and ours[name].notna().any()]:
+        lacked = [name for name in columns if name not in table and usual[name].notna().any()]
+        added = [name for name in table if name not in usual and cells.is_numeric(table[name]) and table[name].count()]
+        for verb, names in (("lacks", lacked), ("has", added)):
+            if odd := list(filter(wanted, names)):
                 raise InputError(
                     f"{_name(table)} {verb} the column {listed(map(repr, odd))}, unlike {_name(usual)}. Give all "
                     "files the same columns, or move that file away; in training, you can --ignore a column."

@@ -130,10 +130,8 @@ class Timeline:
         columns = [name for name in (self.group, self.recording) if name in table]
         if self.recording not in table:
             return [f"the rows from {row}" for row in table.index[rows]]
-        return [
-            " ".join(f"{name} {value}" for name, value in zip(columns, one))
-            for one in table[columns].iloc[rows].to_numpy()
-        ]
+        named = ([f"{name} {value}" for value in table[name].iloc[rows].tolist()] for name in columns)
+        return list(map(" ".join, zip(*named)))
 
     def without_windows(
         self, table: pd.DataFrame, ordered: Ordered, starts: np.ndarray, wanted: np.ndarray | bool = True

@@ -165,6 +165,14 @@ def test_cut_off_short_and_empty_files_are_named(tmp_path):
         windows(tmp_path)
 
 
+def test_columns_that_only_some_files_have(tmp_path):
+    odd = write(tmp_path / "set", "{activity}/{take}.csv")[4]
+    pd.read_csv(odd).assign(remark="windy", battery=3.7).to_csv(odd, index=False)
+    assert_same(windows(tmp_path / "set", ignore="battery", **BY_SUBJECT), long_table(tmp_path, group="subject"))
+    with pytest.raises(InputError, match="Did you mean battery"):
+        windows(tmp_path / "set", ignore=("battery", "batery"))
+
+
 def test_missing_options_are_explained(tmp_path):
     write(tmp_path / "a", "{activity}/{take}.csv")
     with pytest.raises(InputError, match="--window N.*usually run for 96 rows"):
@@ -259,6 +267,22 @@ def test_a_table_of_image_names(place, spelt, tmp_path):
     assert not {n // 4 for n in ours.splits["train"]} & {n // 4 for n in ours.splits["test"]}
 
 
+def test_a_table_gives_files_numbers_to_predict(tmp_path):
+    targets = np.sqrt(np.arange(80).reshape(40, 2) + 0.5)
+    table = photos(tmp_path / "images").assign(age=targets[:, 0], mass=targets[:, 1])
+    (tmp_path / "images" / table["file"][3]).write_text("broken")
+    table.to_csv(tmp_path / "photos.csv", index=False)
+    dataset = opened(tmp_path / "photos.csv", label=("age", "mass"))
+    used = np.concatenate(list(dataset.splits.values()))
+    assert dataset.decoder.task == "regress" and len(used) == 39
+    np.testing.assert_allclose(dataset.samples.labels[used], targets[used], 1e-6)
+
+    paths = write(tmp_path / "takes", "{take}.csv")
+    pd.DataFrame({"file": [one.name for one in paths], "load": targets[:12, 0]}).to_csv(tmp_path / "loads.csv")
+    dataset = windows(tmp_path / "loads.csv", label="load", task="regress")
+    np.testing.assert_allclose(dataset.samples.labels[:36, 0], targets[:12, 0].repeat(3), 1e-6)
+
+
 def test_doubts_about_a_table_of_names(tmp_path):
     table, path = photos(tmp_path / "set" / "left"), tmp_path / "set" / "labels.csv"
     table.assign(size=np.arange(40) % 7).to_csv(path, index=False)
@@ -276,6 +300,8 @@ def test_doubts_about_a_table_of_names(tmp_path):
     table.assign(file="x" + table["file"]).to_csv(path, index=False)
     with pytest.raises(InputError, match=r"can't find xp0_0.png \(row 2\)"):
         opened(path)
+    table.assign(file="x" + table["file"], size=np.arange(40) % 7).to_csv(path, index=False)
+    assert "If column 'file' names the files" in str(opened(path).notes)
 
 
 @pytest.mark.parametrize("names", [range(4), range(1, 5), [f"fold{n}" for n in (1, 2, 9, 10)]], ids=str)
