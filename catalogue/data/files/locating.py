@@ -81,28 +81,29 @@ def _loose(name: str) -> str:
 
 
 def _search(folders: list[Path], names: list[str], endings: tuple[str, ...]) -> Found:
+    """Lists folders and looks their entries up, so that the work grows with the files, and not with their square."""
     found: Found = [{} for _ in names]
-    rows, entries = defaultdict(list), dict[Path, dict[str, str]]()
+    rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))  # by folder, then by name
     for row, name in enumerate(names):
-        rows[name.rpartition("/")[0]].append(row)
-
-    def listing(folder: Path) -> dict[str, str]:
-        """The files' names, by each way of writing them."""
-        if folder not in entries:
-            entries[folder] = {}
-            with suppress(OSError, ValueError):
-                files = [name for name in os.listdir(folder) if name.lower().endswith(endings)]  # noqa: PTH208
-                for spelling in (lambda name: _loose(stem(name)), _loose, str):
-                    entries[folder] |= {spelling(name): name for name in files}
-        return entries[folder]
+        inner, _, last = name.rpartition("/")
+        rows[inner][_loose(last)].append(row)
+    inners = defaultdict(list)  # by their first folder
+    for inner in rows:
+        inners["" if os.path.isabs(inner) else _loose(inner.partition("/")[0])].append(inner)  # noqa: PTH117
 
     for folder in folders:
-        for inner, members in rows.items():
-            files = listing(place := folder / inner)
-            for row in members if files else ():
-                name = names[row].rpartition("/")[2]
-                if file := files.get(name) or files.get(_loose(name)):
-                    path = os.path.normpath(f"{place}{os.sep}{file}")
-                    if path not in found[row].values():
+        tops = inners.keys() & {"", "..", *map(_loose, _entries(folder))}
+        for inner in (inner for top in sorted(tops) for inner in inners[top]):
+            for file in (file for file in _entries(folder / inner) if file.lower().endswith(endings)):
+                path = os.path.normpath(f"{folder / inner}{os.sep}{file}")
+                for row in rows[inner].get(_loose(file), []) + rows[inner].get(_loose(stem(file)), []):
+                    exact = folder not in found[row] or names[row].endswith(file)
+                    if exact and path not in found[row].values():
                         found[row][folder] = path
     return found
+
+
+def _entries(folder: Path) -> list[str]:
+    with suppress(OSError, ValueError):
+        return sorted(os.listdir(folder))  # noqa: PTH208 (names alone are quicker)
+    return []

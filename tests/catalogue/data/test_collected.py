@@ -232,6 +232,12 @@ def test_edge_impulse_labels_that_change_within_a_sample(tmp_path):
         windows(tmp_path / "binary")
 
 
+def test_edge_impulse_numbers_to_predict(tmp_path):
+    export(tmp_path, [("training", f"{n}.5.x{n}.jpg", f"{n}.5", picture(n)) for n in range(10, 50)])
+    (tmp_path / "training").rename(tmp_path / "moved")
+    assert opened(tmp_path).samples.labels[:, 0].tolist() == [n + 0.5 for n in range(10, 50)]
+
+
 @pytest.mark.parametrize("info", [True, False])
 def test_edge_impulse_images(info, tmp_path):
     parts, labels = ["testing"] * 6 + ["training"] * 24, ["lamp", "plant"] * 15
