@@ -26,8 +26,8 @@ class Task:
 
     def head(self, features: Any, **dense_options: Any) -> Any:
         """The model's outputs from flat features."""
-        name = OBJECTIVES[self.objective].head_name
-        return self.activate(keras.layers.Dense(self.classes, name=name, **dense_options)(features))
+        options = dense_options | OBJECTIVES[self.objective].head
+        return self.activate(keras.layers.Dense(self.classes, **options)(features))
 
     classify = head
 

@@ -15,11 +15,19 @@ from catalogue.training.recipes import Tuning
 CURVES, BINS = 128, 2048
 FEW_FEATURES = 32
 TUNING = Tuning(
-    epochs=80, min_steps=400, batch_size=512, lr=0.02, weight_decay=0.35, warmup=0.05, muon=True, skip_below=0
+    epochs=80,
+    min_steps=400,
+    max_steps=6000,
+    batch_size=512,
+    lr=0.02,
+    weight_decay=0.35,
+    warmup=0.05,
+    muon=True,
+    skip_below=0,
 )
 
 
-@register(takes=["tables"], tuned=TUNING)
+@register(takes=["tables"], tuned={"tables": TUNING, "regress": TUNING})
 def embedded_mlp(
     task: Task,
     widths: tuple[int, ...] = (128, 96, 64),
@@ -42,4 +50,4 @@ def embedded_mlp(
     x = layers.Reshape((1, 1, -1), name="pixel")(drop(x, dropout, "embedding"))
     for number, filters in enumerate(widened(widths, width), 1):
         x = layers.Conv2D(filters, 1, activation="relu", name=f"dense{number}")(x)
-    return keras.Model(inputs, task.classify(layers.Flatten(name="flatten")(x)))
+    return keras.Model(inputs, task.head(layers.Flatten(name="flatten")(x)))

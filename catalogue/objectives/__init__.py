@@ -37,7 +37,7 @@ class Objective:
     """
 
     name: ClassVar[str]
-    head_name: ClassVar[str]  # of the last dense layer
+    head: ClassVar[dict[str, str]]  # options of the last dense layer, its name among them
     baseline_name: ClassVar[str]  # of the best constant prediction
     ensemble_name: ClassVar[str]  # of the tree ensemble that a network should beat
     aliases: ClassVar[dict[str, str]] = {}  # more names for keys of a command's JSON

@@ -20,7 +20,7 @@ class Tuning:
     """A builder's settings under the `tuned` recipe: AdamW, a linear warm-up, then cosine decay.
 
     `epochs`, `batch_size` and `lr` are for large data sets. Small ones get smaller batches, a rate lowered
-    to match, and as many epochs as make `min_steps`.
+    to match, and as many epochs as make `min_steps`. Huge ones get no more epochs than reach `max_steps`, if that is set.
     """
 
     epochs: int = 6
@@ -36,6 +36,7 @@ class Tuning:
     patience: int = 0
     muon: bool = False  # orthogonalise the updates of convolution kernels
     skip_below: float = 0.05  # on large data, the shortfall below which a sample may sit out an epoch; see sampling.py
+    max_steps: int = 0
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class Settings:
         plan = replace(plan, batch_size=batch, steps_an_epoch=steps)
         large = steps >= MIN_STEPS_TO_SKIP and samples >= MIN_SAMPLES_TO_SKIP and plan.epochs * steps >= plan.min_steps
         plan = replace(plan, epochs=max(plan.epochs, math.ceil(plan.min_steps / steps)))
+        plan = replace(plan, epochs=min(plan.epochs, math.ceil(plan.max_steps / steps) or plan.epochs))
         names = ("epochs", "lr", "augment", "clipnorm", "patience", "skip_below")
         plan = replace(plan, **{name: getattr(self, name) for name in names if getattr(self, name) is not None})
         return plan if large else replace(plan, skip_below=0)

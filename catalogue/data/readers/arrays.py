@@ -169,7 +169,7 @@ def _idx_files(folder: Path) -> dict[str, Path]:
     found = {}
     for path in sorted(folder.glob("[!.]*"), reverse=True):
         if match := re.search(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$", path.name.lower()):
-            found[f"{'x' if match[2] == 'images' else 'y'}_{'train' if match[1] == 'train' else 'test'}"] = path
+            found[f"{'y' if match[2] == 'labels' else 'x'}_{'train' if match[1] == 'train' else 'test'}"] = path
     return found
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class Tables(Kind):
     name = "tables"
-    usual = ("logistic", "mlp", "mlp_deep")
+    usual = ("logistic", "mlp", "embedded_mlp")
 
     def tree_features(self, samples: Samples) -> np.ndarray:
         return samples.values

@@ -26,7 +26,7 @@ class Classification(Objective):
     """A sample's merit is 1 if its class is right, and else 0."""
 
     name = "classify"
-    head_name = "logits"
+    head = {"name": "logits"}
     baseline_name = "majority class"
     ensemble_name = "random forest"
     aliases = {"baseline_score": "majority_accuracy", "test_scores": "test_accuracies"}

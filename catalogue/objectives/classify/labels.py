@@ -74,19 +74,6 @@ def read_classes(columns: LabelColumns, chosen: bool = False) -> ClassLabels:
         spellings.isin(columns.distinct_spellings) | _are_letters(spellings, keys, sizes), keys + " " + spellings
     )
     count, labelled = keys.nunique(), int((codes >= 0).sum())
-    numeric = keys.str.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?").all()
-    fractional = keys.str.contains("[.,]").any()
-    if (
-        numeric
-        and not chosen
-        and columns.continuous is None
-        and count > 10
-        and (count > labelled / 4 or (fractional and count > 20))
-    ):
-        raise InputError(
-            f"{where} looks continuous: {count:,} different numbers in {labelled:,} samples. "
-            "Models here choose among classes: group the values into a few ranges, or use another label."
-        )
     if not count:
         raise InputError(f"{where} has no labels. Add samples of at least two classes.")
     if count > MAX_CLASSES or (count > 20 and count > labelled / 2):
@@ -102,6 +89,10 @@ def read_classes(columns: LabelColumns, chosen: bool = False) -> ClassLabels:
     order = sorted(names.index, key=lambda key: (natural(names[key]), key))
     indices = np.append(pd.Index(order).get_indexer(keys), -1)[codes]
     labels = ClassLabels(indices.astype(np.int32), names[order].tolist())
+    numbers = pd.to_numeric(names, errors="coerce")
+    numbered = numbers.min() in (0, 1) and numbers.max() - numbers.min() == count - 1
+    if count > 10 and numbers.notna().all() and not (numbered or chosen) and columns.continuous is None:
+        say(f"{where}: its {count} different numbers are taken as classes. If they are amounts, add --task regress.")
     if columns.from_sheet:
         _check_last_row(labels, table)
     return labels

@@ -24,7 +24,7 @@ class Regression(Objective):
     """The model learns standardised targets. A sample's merit is minus its mean squared error in those units."""
 
     name = "regress"
-    head_name = "linear"
+    head = {"name": "linear", "kernel_initializer": "zeros"}  # training starts from the mean
     baseline_name = "mean"
     ensemble_name = "histogram boosting"
     chance_loss = 0.5
@@ -51,8 +51,15 @@ class Regression(Objective):
 
     @staticmethod
     def adapt(tuning: Tuning) -> Tuning:
-        """No augmentation: a shift, a zoom or a gain keeps a class, but may well change a value."""
-        return replace(tuning, augment=0, label_smoothing=0, skip_below=0)
+        """No augmentation: a shift, a zoom or a gain keeps a class, but may well change a value.
+
+        Short schedules are made up to three times as long, since a value takes longer to learn than a class.
+        """
+        epochs, steps = (
+            max(tuning.epochs, min(3 * tuning.epochs, 30)),
+            max(tuning.min_steps, min(3 * tuning.min_steps, 1800)),
+        )
+        return replace(tuning, epochs=epochs, min_steps=steps, augment=0, label_smoothing=0, skip_below=0)
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
         return ((labels - self.mean) / self.scale).astype(np.float32)
