@@ -69,7 +69,7 @@ def test_the_python_examples_run(tmp_path):
             pytest.param(pages, marks=pytest.mark.slow)
             for pages in ("README.md", "docs/training.md docs/compression.md")
             + ("docs/training.md docs/export.md docs/split.md",)
-            + tuple(f"docs/{name}.md" for name in ("builders", "compare", "data", "devices", "tutorials"))
+            + tuple(f"docs/{name}.md" for name in ("builders", "compare", "data", "devices", "regression", "tutorials"))
         ),
     ],
 )
@@ -78,6 +78,9 @@ def test_the_documented_commands_run(pages, tmp_path):
     for name in ("digit.png", "photo.png"):
         (tmp_path / name).write_bytes((tmp_path / "my_photos/red/0.png").read_bytes())
     support.make_table().to_csv(tmp_path / "penguins.csv", index=False)
+    support.make_table().rename(columns={"income": "price", "height": "rent"}).to_csv(
+        tmp_path / "houses.csv", index=False
+    )
     support.make_recordings().to_csv(tmp_path / "motion.csv", index=False)
     x, y = load_digits().images, load_digits().target
     np.savez(tmp_path / "grown.npz", x=np.concatenate([x, x[:200, ::-1]]), y=np.concatenate([y, y[:200]]))

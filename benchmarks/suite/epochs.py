@@ -53,7 +53,7 @@ def command(
 
 
 def _suited(images: Dataset, model: str) -> Dataset:
-    if "images" not in registry.get(model).takes:
+    if images.kind.name not in registry.get(model).takes:
         arrays = {"x": images.samples.arrays["x"][..., 0], "y": images.samples.labels}
         images = Dataset.of(read_arrays(arrays, DataOptions(images.name), None, series=True))
     every = 1 if model in DENSE else round(1 / SHARES.get(model, USUAL_SHARE))

@@ -20,7 +20,7 @@ class Tuning:
     """A builder's settings under the `tuned` recipe: AdamW, a linear warm-up, then cosine decay.
 
     `epochs`, `batch_size` and `lr` are for large data sets. Small ones get smaller batches, a rate lowered
-    to match, and as many epochs as make `min_steps`. Huge ones get no more epochs than reach `max_steps`, if that is set.
+    to match, and as many epochs as make `min_steps`. Huge ones get only the epochs that reach `max_steps`.
     """
 
     epochs: int = 6
