@@ -31,7 +31,7 @@ def file_column(path: Path, options: DataOptions, kind: FileType) -> str | None:
         if not re.search(rf"({'|'.join(map(re.escape, kind.endings))})\b|\b({HEADING})\b".encode(), head, re.I):
             return None
         content = (head.rpartition(b"\n")[0] if len(head) == HEAD_BYTES else head) if is_text else None
-        table = sheets.read(path, LabelledTable.text(options), sheet=options.sheet, content=content)
+        table = sheets.read(path, LabelledTable.text(options), sheet=options.sheet, content=content, codes=True)
         taken = {*map(sheets.key, (*LabelledTable.text(options), *options.ignore)), "fold"}
         free = [name for name in table.columns if name not in taken]
         for name in sorted(free, key=lambda one: not re.fullmatch(HEADING, one)):

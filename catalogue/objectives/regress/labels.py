@@ -87,7 +87,7 @@ def look_continuous(columns: LabelColumns) -> bool:
 
 def read_values(columns: LabelColumns, chosen: bool = False) -> ValueLabels:
     table = columns.table
-    values = np.stack([cells.numbers(table, _as_cells(table[name]), REMEDY) for name in table], 1)
+    values = np.stack([cells.numbers(table, _plain_numbers(table[name]), REMEDY) for name in table], 1)
     labels = ValueLabels(values, list(map(str, table.columns)))
     if not labels.known.any():
         raise InputError(f"{columns.where} has no labels. Fill them in.")
@@ -96,7 +96,12 @@ def read_values(columns: LabelColumns, chosen: bool = False) -> ValueLabels:
     return labels
 
 
-def _as_cells(column: pd.Series) -> pd.Series:
+def _plain_numbers(column: pd.Series) -> pd.Series:
+    """Labels come as text. Where they are all plain, that spares parsing each of a million cells as an amount."""
+    comma, separator = column.attrs.get("decimal_comma"), column.attrs.get("separator")
+    if column.dtype == "string" and (comma is not None or separator in (",", None)):
+        plain = column.str.fullmatch(rf"[-+]?[0-9]+([{',' if comma else '.'}][0-9]+)?([eE][-+]?[0-9]+)?").all()
+        return column.str.replace(",", ".").astype("Float64").astype(float) if plain else column
     return column.astype(float) if column.dtype.kind == "b" else column
 
 

@@ -30,6 +30,9 @@ class Metric(NamedTuple):
             return "-"
         return f"{score:.2%}" if self.percent else f"{score:,.0f}" if abs(score) >= 1000 else f"{score:.4g}"
 
+    def show_range(self, low: float, high: float) -> str:
+        return f"{100 * low:.1f}–{100 * high:.1f}" if self.percent else f"{self.show(low)}–{self.show(high)}"
+
     def show_gap(self, gap: float) -> str:
         return f"{100 * gap:.2f} points" if self.percent else self.show(gap)
 

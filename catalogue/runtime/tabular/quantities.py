@@ -24,7 +24,8 @@ SPELLINGS += ", c °c ℃, f °f ℉, m² m2 sqm, m³ m3, km/h kph kmh, min minu
 SAME_UNITS = {other: units.split()[0] for units in SPELLINGS.split(",") for other in units.split()}
 SPELLING = re.compile(
     rf"(?P<bound>[<>≤≥]=?|[~≈])? ?(?P<sign>[-+])? ?(?P<before>{CURRENCY}|%)? ?(?P<inner_sign>[-+])?"
-    r"(?P<digits>[0-9][0-9.,' ]*[0-9]|[.,]?[0-9]+)(?:[.,]-{0,2})?(?P<power>[eE][-+]?[0-9]+)?(?P<last_sign>[-+])? ?"
+    r"(?P<digits>[0-9][0-9.,' ]*[0-9]|[.,]?[0-9]+)(?:[.,](?![a-zA-Z]{2})-{0,2})?"  # but 12.jpg is a name
+    r"(?P<power>[eE][-+]?[0-9]+)?(?P<last_sign>[-+])? ?"
     rf"(?P<after>{CURRENCY}|sq\.? ?ft|sq ?m|fl oz|k?m[23]|(?:[%‰℃℉/]|° ?|[^\W\d_])(?:[/%]|[^\W\d_]){{0,11}}\.?)?"
 )
 NIL = re.compile(rf"({CURRENCY}) *-{{1,2}}|-{{1,2}} *({CURRENCY})")  # zero, in Excel's Accounting format

@@ -51,7 +51,7 @@ def test_a_pickled_array_is_never_run(tmp_path):
         ({"data": np.ones((60, 2)), "y": Y}, "needs x and y"),
         ({"x": np.ones((59, 2)), "y": Y}, "59 samples"),
         ({"x": np.full((60, 2), np.inf), "y": Y}, "infinite"),
-        ({"x": np.ones((60, 2)), "y": np.linspace(0, 1, 60)}, "continuous"),
+        ({"x": np.ones((60, 2)), "y": np.full(60, np.nan)}, "no labels"),
     ],
 )
 def test_bad_arrays_are_refused(arrays, message, tmp_path):

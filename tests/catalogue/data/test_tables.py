@@ -86,7 +86,7 @@ def with_cell(column, value):
         (csv(make_table())[:-2], {}, "row 241, column 'plan'.*cut off"),
         (make_table(), {"label": "plam"}, "Did you mean plan"),
         (make_table(), {"label": None}, "--label"),
-        (make_table(), {"label": "income"}, "'income' looks continuous"),
+        (make_table(), {"label": "income", "task": "classify"}, "'income' has 240 classes"),
         (make_table().assign(plan="gold"), {}, "only one class"),
         (with_cell("income", "12o0"), {}, "row 7, column 'income': '12o0' is not a number"),
         (with_cell("income", "inf"), {}, "row 7.*infinite"),
