@@ -89,7 +89,7 @@ def read_classes(columns: LabelColumns, chosen: bool = False) -> ClassLabels:
     order = sorted(names.index, key=lambda key: (natural(names[key]), key))
     indices = np.append(pd.Index(order).get_indexer(keys), -1)[codes]
     labels = ClassLabels(indices.astype(np.int32), names[order].tolist())
-    numbers = pd.to_numeric(names, errors="coerce")
+    numbers = pd.to_numeric(names, errors="coerce").astype(float)
     numbered = numbers.min() in (0, 1) and numbers.max() - numbers.min() == count - 1
     if count > 10 and numbers.notna().all() and not (numbered or chosen) and columns.continuous is None:
         say(f"{where}: its {count} different numbers are taken as classes. If they are amounts, add --task regress.")
