@@ -124,7 +124,7 @@ def _pairs(hashes: np.ndarray, checks: np.ndarray, distance: int) -> np.ndarray:
 
 def _free_ranges(seen: np.ndarray, test: np.ndarray) -> list[list[float]]:
     """The gaps between seen keys that hold the most test keys, whatever their class: labels may be corrected."""
-    seen, test = (np.unique(keys >> np.uint64(11)) for keys in (seen, test))
+    seen, test = (hashing.distinct(keys >> np.uint64(11)) for keys in (seen, test))
     test = np.setdiff1d(test, seen, assume_unique=True)
     gaps, first, sizes = np.unique(np.searchsorted(seen, test), return_index=True, return_counts=True)
     ranges = []

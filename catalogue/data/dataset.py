@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from catalogue import objectives, registry
+from catalogue.data import hashing
 from catalogue.data.cutoffs import Cutoffs
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import Parts, RawData
@@ -72,7 +73,7 @@ class Dataset:
             source=raw.source and replace(raw.source, val_fold=options.val_fold),
             groups=units.ranks if raw.grouped else None,
             cutoffs=Cutoffs.of(raw, parts, units, own_test=len(given_parts(raw, options)["test"]) > 0),
-            seen=np.unique(np.concatenate([units.keys[seen], *(one.hashes[seen[one.owners]] for one in marks)])),
+            seen=hashing.distinct(np.concatenate([units.keys[seen], *(one.hashes[seen[one.owners]] for one in marks)])),
             raw=raw,
         )
 

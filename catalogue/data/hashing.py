@@ -27,14 +27,20 @@ def numbered(hashes: np.ndarray) -> np.ndarray:
     return mix(hashes, pd.Series(hashes).groupby(hashes).cumcount().to_numpy())
 
 
+def distinct(hashes: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which takes ten times as long on millions of different integers."""
+    hashes = np.sort(hashes)
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)]]
+
+
 def of_bytes(items: Iterable[bytes]) -> np.ndarray:
     digests = b"".join(hashlib.sha1(item, usedforsecurity=False).digest()[:8] for item in items)
     return np.frombuffer(digests, "<u8").astype(np.uint64)
 
 
 def of_texts(texts: Iterable[object]) -> np.ndarray:
-    codes, distinct = pd.factorize(pd.Series(texts).astype("string").fillna(""))
-    return of_bytes(text.encode(errors="surrogatepass") for text in distinct)[codes]
+    codes, unique = pd.factorize(pd.Series(texts).astype("string").fillna(""))
+    return of_bytes(text.encode(errors="surrogatepass") for text in unique)[codes]
 
 
 def _canonical(values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from catalogue.data import hashing
 from catalogue.data.copies import Marks
 from catalogue.data.folds import folds
 from catalogue.data.identity import Units, copies_of, units_of
@@ -134,7 +135,7 @@ def _about_given(raw: RawData, options: DataOptions, parts: Parts) -> list[str]:
 
 def _held_out(part: str, ranks: np.ndarray, labels: np.ndarray, options: DataOptions) -> np.ndarray:
     """A mask of the samples that become this part."""
-    distinct = len(np.unique(ranks))
+    distinct = len(hashing.distinct(ranks))
     most = min(distinct, np.bincount(labels).max(initial=0))
     if part == "test" and (fold := options.folds()):
         masks = list(islice(folds(ranks, labels, fold[1], cover=False), fold[0]))[-1:] if fold[1] <= most else []
