@@ -9,6 +9,7 @@ from catalogue.data.options import DataOptions
 from catalogue.messages import number, size
 from catalogue.runtime.errors import listed
 from catalogue.runtime.records import Json
+from export.foreign.options import NOTHING_STATED, ModelFlags
 
 if TYPE_CHECKING:
     from benchmarks.records import Measurement
@@ -20,18 +21,22 @@ def command(
     part: Literal["test", "all"] = "test",
     device: str = "local",
     threads: int = 1,
+    stated: ModelFlags = NOTHING_STATED,
     common: cli.Common = cli.Common(),
 ) -> None:
     """Measure the accuracy, size, memory and latency of .tflite files.
 
     Args:
-        paths: Run folders, bundles, anyone's .tflite files, or the JSON that a bundle's benchmark.py wrote.
+        paths: Run folders, bundles, anyone's .keras or .tflite files, or the JSON that a bundle's benchmark.py wrote.
         part: The part of --data to score: its test part, or all of data that is new to the models.
         device: Where to measure: local, micro (TFLite Micro) or ssh://USER@HOST[:PORT].
         threads: The threads that the runtime may use.
     """
     try:
-        print_report(benchmark(*paths, data=data, part=part, device=device, threads=threads), common.json)
+        report = benchmark(
+            *paths, data=data, part=part, device=device, threads=threads, builders=common.builders, **vars(stated)
+        )
+        print_report(report, common.json)
     except Unfinished as failure:
         print_report(failure.report, common.json)
         raise

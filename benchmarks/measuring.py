@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from catalogue.data.options import DataOptions
 from catalogue.messages import note
@@ -15,7 +15,7 @@ from catalogue.runtime.records import Json
 
 if TYPE_CHECKING:
     from benchmarks.devices import Device
-    from benchmarks.model_files import ModelFile
+    from benchmarks.foreign_files import ModelFile
     from benchmarks.records import Measurement
 
 
@@ -33,32 +33,38 @@ def benchmark(
     part: Literal["test", "all"] = "test",
     device: str = "local",
     threads: int = 1,
+    builders: Sequence[Path | str] = (),
+    **stated: Any,
 ) -> Json:
-    """Measure `.tflite` files, or all those of runs and bundles. A `.json` path adds results measured elsewhere.
+    """Measure `.tflite` files, or all those of runs, bundles and `.keras` files. A `.json` path adds other results.
 
     Args:
         data: Score on this data's test part. By default a run's files use the run's own test samples.
         part: With "all", score on the whole of data that is new to the models.
         device: Where to measure: local, micro or ssh://USER@HOST[:PORT].
         threads: The threads that the runtime may use.
+        builders: Files that define layers of your own.
+        stated: Fields of `ModelOptions`, for files of your own.
 
     Returns:
         What `python -m benchmarks --json` prints.
     """
     from benchmarks import records
     from benchmarks.devices import open_device
+    from benchmarks.foreign_files import ForeignFiles
     from benchmarks.model_files import find
+    from export.foreign.options import ModelOptions
 
     if not paths or not 1 <= threads <= 256:
-        raise InputError("Give at least one run, bundle or .tflite file, and --threads from 1 to 256.")
+        raise InputError("Give at least one run, bundle, .keras or .tflite file, and --threads from 1 to 256.")
     if part not in ("test", "all"):
         raise InputError(f"--part takes test or all, not {part!r}.")
     board = open_device(device)
-    options = DataOptions.of(data)
+    foreign = ForeignFiles(DataOptions.of(data), part, ModelOptions(**stated), builders)
     recorded = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
     named = [path for path in map(Path, paths) if path not in recorded]
     with collected() as notes:
-        files, failures = find(named, options, part)
+        files, failures = find(named, foreign, board.target)
     if failures and not files:
         raise next(iter(failures.values()))
     for error in failures.values():

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from benchmarks.devices import Job
-from catalogue import objectives
+from benchmarks.foreign_files import ForeignFiles, ModelFile, scored_file
+from catalogue.data import loading
 from catalogue.data.options import DataOptions
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError
@@ -18,36 +22,24 @@ from catalogue.runtime.notes import say
 from catalogue.runtime.records import verified
 from catalogue.runtime.samples import Samples
 from export import bundle
+from export.foreign.options import is_keras, is_model_file
 from export.manifest import Artifact, Manifest
 
 if TYPE_CHECKING:
-    from benchmarks.foreign.data import Offer
     from catalogue.data.unseen import Part
 
 REMEDY = "Export or copy the bundle again."
 
 
-class ModelFile(NamedTuple):
-    job: Job
-    dataset: str | None = None
-    val_score: float | None = None
-    untested_classes: list[str] = []
-
-
-def find(paths: list[Path], options: DataOptions, part: Part) -> tuple[list[ModelFile], dict[Path, WorkError]]:
+def find(paths: list[Path], foreign: ForeignFiles, target: str) -> tuple[list[ModelFile], dict[Path, WorkError]]:
     """The files to measure; and those of other people that can't be, with the reason."""
+    options, part = foreign.data, foreign.part
     if options.data is None:
-        options.allow("no data: name it with --data")
+        options.allow("no data: name it with --data", *["image_size"] * any(map(is_keras, paths)))
         if part != "test":
             raise InputError("--part all needs --data: samples that the model has never seen.")
-
-    @cache
-    def offer(side: int | None) -> Offer | None:
-        if options.data is None:
-            return None
-        from benchmarks.foreign.data import Offer
-
-        return Offer.read(options, part, side)
+    if not [path for path in paths if is_model_file(path)]:
+        foreign.stated.refuse("none is named")
 
     @cache
     def manifest_in(folder: Path) -> Manifest | None:
@@ -55,25 +47,41 @@ def find(paths: list[Path], options: DataOptions, part: Part) -> tuple[list[Mode
 
     @cache
     def own_samples(folder: Path) -> tuple[Samples, str] | None:
-        return _bundle_samples(folder, Manifest.read(folder / "bundle.json", REMEDY), options, part)
+        manifest = Manifest.read(folder / "bundle.json", REMEDY)
+        say(*(manifest.origin.notes if manifest.origin else []))
+        if folder not in exported:
+            return _bundle_samples(folder, manifest, options, part)
+        if part == "test":
+            return _bundle_samples(folder, manifest, DataOptions(), part)
+        return _every_sample(manifest, options)
 
-    files, failures = [], {}
-    for file in dict.fromkeys(file for path in paths for file in _files(path)):
+    files, failures = [], dict[Path, WorkError]()
+
+    @contextmanager
+    def skipping(path: Path) -> Iterator[None]:
+        try:
+            yield
+        except WorkError as error:
+            failures[path] = error
+
+    named, exported = [], set()
+    for path in paths:
+        if is_keras(path) and path.is_file():
+            with skipping(path):
+                exported.add(folder := foreign.exported(path, target))
+                named += _files(folder)
+        else:
+            named += _files(path)
+    for file in dict.fromkeys(named):
         manifest = manifest_in(file.parent)
         if manifest and (artifact := next((one for one in manifest.artifacts if one.file == file.name), None)):
             verified(file, artifact.sha256, REMEDY)
             files.append(_own(file, manifest, artifact, own_samples(file.parent)))
             continue
-        from benchmarks.foreign.trial import image_side, try_out
-
-        side = None
-        with suppress(InputError):  # trying it out names the damage
-            side = image_side(file)
-        data = offer(side)
-        try:
-            files.append(ModelFile(*try_out(file, data)))
-        except WorkError as error:
-            failures[file] = error
+        if options.data:
+            foreign.split_data  # noqa: B018 (bad data is no fault of this file's)
+        with skipping(file):
+            files.append(foreign.tried_out(file))
     return files, failures
 
 
@@ -81,7 +89,7 @@ def _files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if not path.is_dir():
-        raise InputError(f"{path} does not exist. Give a run folder, a bundle or a .tflite file.")
+        raise InputError(f"{path} does not exist. Give a run folder, a bundle, or a .keras or .tflite file.")
     bundles = (
         [path] if (path / "bundle.json").exists() else sorted(one.parent for one in path.glob("bundle*/bundle.json"))
     )
@@ -96,16 +104,29 @@ def _own(file: Path, manifest: Manifest, artifact: Artifact, found: tuple[Sample
         say(
             f"{file.parent} comes without samples, so it is timed on noise. For its {decoder.metric.title}, add --data."
         )
-        return ModelFile(Job(file, made_up(Model(file), pixels=False), decoder), val_score=artifact.val_score)
+        noise = made_up(Model(file, adapter=manifest.adapter), pixels=False, shape=manifest.shape)
+        return ModelFile(Job(file, noise, decoder, None, manifest.adapter), val_score=artifact.val_score)
     samples, name = found
-    untested = objectives.fitted(decoder).untested(samples.labels)
-    say(*objectives.coverage(decoder.names, untested))
-    return ModelFile(Job(file, samples, decoder, manifest.encoder.record()), name, artifact.val_score, untested)
+    return scored_file(
+        Job(file, samples, decoder, manifest.encoder.record(), manifest.adapter), name, artifact.val_score
+    )
+
+
+def _every_sample(manifest: Manifest, options: DataOptions) -> tuple[Samples, str]:
+    """Of the data that a Keras model was just exported with."""
+    raw = loading.read(options, manifest.encoder)
+    samples = raw.encode(manifest.encoder)
+    samples.arrays["labels"] = raw.labels.matched(manifest.decoder.names, raw.name)
+    return samples.take(np.flatnonzero(raw.labels.known)), raw.name
 
 
 def _bundle_samples(folder: Path, manifest: Manifest, options: DataOptions, part: Part) -> tuple[Samples, str] | None:
     """Test samples for the files of one of our bundles, encoded as they expect; and the name of their data."""
     run = Run.open(folder.resolve().parent) if bundle.predictions_path(folder.resolve()).exists() else None
+    if manifest.keras.val_score is None:
+        if options.data:
+            raise InputError(f"{folder} was exported without data. To score it, name the model's own file.")
+        return None
     if options.data:
         from benchmarks.rescoring import held_out
 

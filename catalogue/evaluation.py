@@ -7,7 +7,7 @@ import platform
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from catalogue.data.dataset import Dataset
 from catalogue.data.unseen import Seen
 from catalogue.lowering import is_masked
 from catalogue.records import Machine
-from catalogue.run import Layer, Result, Run, RunRecord, Training
+from catalogue.run import Layer, Origin, Result, Run, RunRecord, Training
 from catalogue.runtime.board import machine
 
 PACKAGES = ("edge-catalogue", "tensorflow", "keras", "ai-edge-litert", "numpy")
@@ -25,6 +25,13 @@ PACKAGES = ("edge-catalogue", "tensorflow", "keras", "ai-edge-litert", "numpy")
 def versions() -> dict[str, str]:
     found = {name: next(iter(metadata.distributions(name=name)), None) for name in PACKAGES}
     return {"python": platform.python_version(), **{name: one.version for name, one in found.items() if one}}
+
+
+class Network(NamedTuple):
+    name: str
+    params: int
+    layers: list[Layer]
+    save: Callable[[Path], object]
 
 
 def store_run(
@@ -36,15 +43,30 @@ def store_run(
     training: Training | None,
 ) -> Run:
     """`predict` gives the model's outputs for indices into the data set."""
-    parts = {"calibration": dataset.calibration(), "val": dataset.splits["val"], "test": dataset.splits["test"]}
+    network = Network(name, parameters(model), [describe(layer) for layer in model.layers], model.save)
+    return store(out, network, dataset, predict, training=training)
+
+
+def store(
+    out: Path,
+    network: Network,
+    dataset: Dataset,
+    predict: Callable[[np.ndarray], np.ndarray],
+    training: Training | None = None,
+    origin: Origin | None = None,
+) -> Run:
+    """The same without TensorFlow. A model from elsewhere may come with made-up samples, which have no scores."""
+    labelled = not (origin and dataset.raw is None)
+    calibration = dataset.calibration() if labelled else dataset.splits["train"]
+    parts = {"calibration": calibration, "val": dataset.splits["val"], "test": dataset.splits["test"]}
     outputs = {part: predict(indices) for part, indices in parts.items()}
     val, test = dataset.labels("val"), dataset.labels("test")
     decoder = dataset.decoder.calibrated(outputs["val"], val)
     result = Result(
-        model=name,
+        model=network.name,
         samples={part: len(indices) for part, indices in dataset.splits.items()},
-        params=parameters(model),
-        baseline_score=decoder.scores(dataset.objective.baseline(len(test)), test)["score"],
+        params=network.params,
+        baseline_score=decoder.scores(dataset.objective.baseline(len(test)), test)["score"] if labelled else None,
         **decoder.scores(outputs["val"], val, "val_") | decoder.scores(outputs["test"], test, "test_"),
     )
     record = RunRecord(
@@ -52,13 +74,14 @@ def store_run(
         data=dataset.record().model_copy(update={"decoder": decoder}),
         parts={part: len(indices) for part, indices in parts.items()},
         training=training,
-        layers=[_describe(layer) for layer in model.layers],
+        origin=origin,
+        layers=network.layers,
         machine=Machine(**machine()),
         versions=versions(),
         checksums={},
     )
     writers: dict[str, Callable[[Path], Any]] = {
-        "model.keras": model.save,
+        origin.copy_name if origin else "model.keras": network.save,
         "samples.npz": dataset.samples.take(np.concatenate(list(parts.values()))).compact().save,
         "outputs.npy": lambda to: np.save(to, np.concatenate(list(outputs.values()))),
     }
@@ -72,6 +95,8 @@ def parameters(model: keras.Model) -> int:
     return sum(math.prod(weight.shape) for weight in model.weights if not weight.name.startswith("moving_"))
 
 
-def _describe(layer: keras.Layer) -> Layer:
-    shape, kind = list(keras.tree.flatten(layer.output)[0].shape[1:]), type(layer).__name__
-    return Layer(name=layer.name, type=kind, shape=shape, params=layer.count_params(), masked=is_masked(layer))
+def describe(layer: keras.Layer) -> Layer:
+    in_graph = hasattr(layer, "output")  # not so inside a subclass of Model or Layer
+    shape = list(keras.tree.flatten(layer.output)[0].shape[1:]) if in_graph else []
+    masked = in_graph and is_masked(layer)
+    return Layer(name=layer.name, type=type(layer).__name__, shape=shape, params=layer.count_params(), masked=masked)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,12 @@ def _backward_loop(layer: Any, sequences: Any, initial_state: Any, mask: Any, tr
         return type(layer).inner_loop(layer, sequences, initial_state, mask, training)
 
 
+def _graph_layers(model: keras.Model) -> Iterator[Any]:
+    """Its layers, and those of the functional and sequential models among them."""
+    for layer in model.layers:
+        yield from _graph_layers(layer) if isinstance(layer, keras.Model) and hasattr(layer, "inputs") else [layer]
+
+
 def lower(model: keras.Model) -> keras.Model:
     """Fuse the model's plain LSTMs and unroll its other recurrent layers. After this it is fit only for `save`."""
     for layer in model._flatten_layers():
@@ -72,7 +79,7 @@ def lower(model: keras.Model) -> keras.Model:
                 layer.inner_loop = partial(_backward_loop, layer)
     for cell in dropout_cells(model):  # or its seed would be a variable of the file
         cell.dropout = cell.recurrent_dropout = 0.0
-    for layer in filter(is_plain_lstm, model.layers):
+    for layer in filter(is_plain_lstm, _graph_layers(model)):
         layer.call = partial(_fused_lstm, layer, layer.get_weights())
     return model
 

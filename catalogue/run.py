@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
-from catalogue import objectives
+from catalogue import keras_files, objectives
 from catalogue.backend import keras
 from catalogue.data.dataset import DataRecord
 from catalogue.files import atomic
 from catalogue.kinds import KINDS, Kind
-from catalogue.records import Machine, Record, Scores, StoredRecord
+from catalogue.records import Figures, Machine, Record, StoredRecord
+from catalogue.runtime.adapter import Adapter
 from catalogue.runtime.decoders import Decoder
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.migrations import encoder_from_1, options_from_1, scores_from_1
@@ -27,11 +28,31 @@ from catalogue.training.recipes import Plan, Settings
 STORED_PARTS = ("calibration", "val", "test")
 
 
-class Result(Scores):
+class Tensors(Kind):
+    """The input of a model that came without data. No reader gives it, so it is not among the `KINDS`."""
+
+    name = "tensors"
+
+
+TENSORS = Tensors()
+
+
+def kind_named(name: str) -> Kind:
+    return TENSORS if name == TENSORS.name else KINDS[name]
+
+
+class OptionalScores(Figures):
+    """None for a model that came without data."""
+
+    val_score: float | None
+    test_score: float | None
+
+
+class Result(OptionalScores):
     model: str
     samples: dict[str, int]
     params: int
-    baseline_score: float  # on the test samples
+    baseline_score: float | None  # on the test samples
 
 
 class Layer(Record):
@@ -59,6 +80,20 @@ class Training(Progress):
             return self.history[-1].seconds * self.plan.steps_an_epoch / sum(row.steps for row in self.history)
         epochs, seconds = np.diff([(0, 0), *((row.epoch, row.seconds) for row in self.history)], axis=0).T
         return float(np.median(seconds / epochs))
+
+
+class Origin(Record):
+    """A model that was trained elsewhere. The run holds a copy of its file."""
+
+    file: str
+    sha256: str
+    precision: str | None  # of a .tflite file; None for Keras
+    adapter: Adapter
+    notes: list[str]  # the adapter in words
+
+    @property
+    def copy_name(self) -> str:
+        return "model.tflite" if self.precision else "model.keras"
 
 
 def _run_from_1(old: Json) -> Json:
@@ -93,6 +128,7 @@ class RunRecord(StoredRecord):
     data: DataRecord
     parts: dict[str, int]  # the size of each of STORED_PARTS
     training: Training | None  # None for a model that was trained elsewhere
+    origin: Origin | None = None  # only for such a model
     layers: list[Layer]
     machine: Machine
     versions: dict[str, str]
@@ -112,6 +148,8 @@ class Run:
         if not (folder / "run.json").is_file():
             if (folder / "settings.json").is_file():
                 raise InputError(f"Training in {folder} has not finished. Repeat its command to go on.")
+            if folder.suffix.lower() in (".keras", ".tflite"):
+                raise InputError(f"{folder} is not a run folder. Make one with: python -m export {folder} --data ...")
             raise InputError(f"{folder} is not a run folder. Make one with: python -m catalogue.train MODEL")
         remedy = "Restore it, or train into a new folder."
         record = RunRecord.read(folder / "run.json", remedy)
@@ -131,7 +169,7 @@ class Run:
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.record.data.kind]
+        return kind_named(self.record.data.kind)
 
     @property
     def decoder(self) -> Decoder:
@@ -147,9 +185,25 @@ class Run:
             raise InputError(f"The model in {self.folder} was trained elsewhere, so its training is not on record.")
         return self.record.training
 
+    @property
+    def has_data(self) -> bool:
+        """Otherwise its samples are made up and unlabelled, and it has no objective."""
+        return self.record.result.val_score is not None
+
+    @property
+    def adapter(self) -> Adapter | None:
+        """What its `.tflite` files need around them. Those made from Keras have it built in."""
+        origin = self.record.origin
+        return origin.adapter if origin and origin.precision else None
+
     @cached_property
     def untested(self) -> list[str]:
-        return self.objective.untested(self.labels("test"))
+        return self.objective.untested(self.labels("test")) if self.has_data else []
+
+    @property
+    def notes(self) -> list[str]:
+        data, about_model = self.record.data, self.record.origin.notes if self.record.origin else []
+        return [*data.notes, *data.details, *objectives.coverage(self.decoder.names, self.untested), *about_model]
 
     @cached_property
     def result(self) -> Json:
@@ -162,7 +216,7 @@ class Run:
             **self.objective.with_aliases(self.record.result.as_json()),
             **{name: training and getattr(training, name) for name in ("fit_seconds", "device", "precision")},
             "untested_classes": self.untested,
-            "notes": [*data.notes, *data.details, *objectives.coverage(self.decoder.names, self.untested)],
+            "notes": self.notes,
         }
 
     def _rows(self, part: str) -> slice:
@@ -183,7 +237,7 @@ class Run:
             return file["labels"][self._rows(part)]
 
     def outputs(self, part: str) -> np.ndarray:
-        """What the Keras model gives for those samples."""
+        """What the original model gives for those samples."""
         return np.load(self.folder / "outputs.npy", allow_pickle=False)[self._rows(part)]
 
     def seen(self) -> dict[str, np.ndarray] | None:
@@ -194,11 +248,4 @@ class Run:
             return dict(file)
 
     def model(self) -> keras.Model:
-        import catalogue.layers  # noqa: F401 (registers our layers with Keras)
-
-        remedy = "If it has layers of your own, name their file with --builders."
-        try:
-            return keras.saving.load_model(self.folder / "model.keras", compile=False, safe_mode=True)
-        except (TypeError, ValueError) as error:
-            cause = str(error).rpartition("Exception encountered: ")[2].partition(". ")[0][:200]
-            raise InputError(f"Can't load {self.folder / 'model.keras'}: {cause}. {remedy}") from error
+        return keras_files.load(self.folder / "model.keras", in_float32=bool(self.record.origin))

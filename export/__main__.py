@@ -6,9 +6,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from catalogue import cli
+from catalogue.data.options import DataOptions
 from catalogue.messages import size
 from catalogue.runtime.errors import WorkError
 from export import export
+from export.foreign.options import NOTHING_STATED, ModelFlags
 from export.request import Request
 
 EVERYTHING = Request()
@@ -18,15 +20,19 @@ def command(
     run: Path,
     /,
     *,
+    data: cli.Data = DataOptions(),
+    out: Path | None = None,
     request: Annotated[Request, Parameter(name="*")] = EVERYTHING,
+    stated: ModelFlags = NOTHING_STATED,
     common: cli.Common = cli.Common(),
 ) -> None:
-    """Turn a run into checked .tflite files, in a bundle that predicts without TensorFlow.
+    """Turn a run or your own model into checked .tflite files, in a bundle that predicts without TensorFlow.
 
     Args:
-        run: A folder made by python -m catalogue.train.
+        run: A folder made by python -m catalogue.train, or a .keras or .tflite file.
+        out: The folder that gets the bundle (default: the run's, or for a file one under runs/).
     """
-    result = export(run, builders=common.builders, **vars(request))
+    result = export(run, data=data, out=out, builders=common.builders, **vars(request), **vars(stated))
     by_reason: dict[str, list[str]] = {}
     for one in result["rejected"]:
         by_reason.setdefault(one["reason"], []).append(one["precision"])
@@ -37,7 +43,8 @@ def command(
         from catalogue.runtime.decoders import DECODERS
 
         metric = DECODERS[result["task"]].metrics[result["metric"]]
-        print(f"{result['model']} on {result['dataset']}: {metric.title}")
+        scored, as_it_is = result["keras"]["val_score"] is not None, result.get("origin", {}).get("precision")
+        print(f"{result['model']} on {result['dataset']}" + f": {metric.title}" * scored)
         reference = {"precision": "Keras", "bytes": None, "path": "", **result["keras"]}
         rows = [
             [
@@ -48,13 +55,14 @@ def command(
                 metric.show(one["test_score"]),
                 one["path"],
             ]
-            for one in [reference, *result["artifacts"]]
+            for one in [reference] * (scored and not as_it_is) + result["artifacts"]
         ]
         cli.print_table(["Precision", "Size", "Gzipped", "Validation", "Test", "File"], rows)
         for line in [*rejections, *result["notes"]]:
             print(line)
         if len(result["artifacts"]) > 1:
-            print(f"Recommended: {result['recommended']}, the smallest within noise of float32 on validation data.")
+            why = "within noise of float32 on validation data" if scored else "that is close to Keras on made-up input"
+            print(f"Recommended: {result['recommended']}, the smallest {why}.")
         print(f"Bundle: {result['bundle']}")
     if result["rejected"] and (request.precision or not result["artifacts"]):
         raise WorkError(" ".join(rejections))

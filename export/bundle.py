@@ -12,8 +12,7 @@ import numpy as np
 from catalogue import runtime
 from catalogue.data.options import DataOptions
 from catalogue.files import atomic
-from catalogue.records import Scores
-from catalogue.run import Run
+from catalogue.run import OptionalScores, Run
 from catalogue.runtime.errors import InputError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
@@ -42,10 +41,12 @@ def write(
 ) -> None:
     """Add everything else to a folder that has the checked files."""
     data, result, artifacts = run.record.data, run.record.result, [one.artifact for one in files]
-    inputs = made_up(Model(folder / artifacts[0].file), run.kind.pixels)
+    inputs = made_up(Model(folder / artifacts[0].file, adapter=run.adapter), run.kind.pixels, shape=data.shape)
     inputs.save(folder / "self_test.npz")
     for artifact in artifacts:
-        artifact.self_test = Model(folder / artifact.file).predict(inputs).astype(float).round(5).tolist()
+        artifact.self_test = (
+            Model(folder / artifact.file, adapter=run.adapter).predict(inputs).astype(float).round(5).tolist()
+        )
     encoder, withheld = run.kind.for_bundle(data.encoder)
     manifest = Manifest(
         model=result.model,
@@ -55,7 +56,9 @@ def write(
         shape=data.shape,
         encoder=encoder,
         decoder=data.decoder,
-        keras=Scores(**result.as_json("model", "samples", "params", "baseline_score")),
+        origin=run.record.origin,
+        adapter=run.adapter,
+        keras=OptionalScores(**result.as_json("model", "samples", "params", "baseline_score")),
         baseline_score=result.baseline_score,
         target=request.target,
         recommended=recommend(files, run),
@@ -69,7 +72,7 @@ def write(
         versions=run.record.versions,
     )
     manifest.write(folder / "bundle.json")
-    if request.with_samples:
+    if request.with_samples and run.has_data:
         run.samples("test").compact().save(folder / "test_samples.npz")
     copy_runtime(folder)
     texts = {
@@ -79,9 +82,13 @@ def write(
         "requirements.txt": requirements.text(encoder.packages),
     }
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8")
+        if text:
+            (folder / name).write_text(text, encoding="utf-8")
     request.runtime.package(folder, manifest)
-    # Kept beside the bundle, not in it: these say something about each of the user's samples.
+
+
+def write_predictions(run: Run, request: Request, files: list[Checked]) -> None:
+    """Kept beside the bundle, not in it: these say something about each of the user's samples."""
     arrays: dict[str, Any] = {
         f"{one.artifact.precision}/{part}": run.decoder.predict(outputs)
         for one in files

@@ -16,6 +16,7 @@ from export.request import Request
 from export.tflite.anatomy import describe
 
 PARITY = 1e-3  # the largest difference in a float32 output
+CLOSE, FAR = 0.01, 0.25  # without data: a difference that is no loss, and one that is too large
 THERE_AND_BACK = (0, -1, 0)  # samples A, B, A
 
 
@@ -28,13 +29,15 @@ def check(path: Path, precision: str, run: Run, request: Request) -> Checked:
     """Score a file, or raise a `WorkError` with the reason to reject it."""
     val, test, reference = run.samples("val"), run.samples("test"), run.outputs("val")
     repeated = [run.samples("calibration").take(np.array([index])) for index in THERE_AND_BACK]
-    (first, _, again, on_val, on_test), memory = request.runtime.run(path, *repeated, val, test)
+    (first, _, again, on_val, on_test), memory = request.runtime.run(path, *repeated, val, test, adapter=run.adapter)
     if not np.array_equal(first, again, equal_nan=True):
         raise WorkError("its answer depends on earlier calls.")
     difference = float(np.abs(on_val - reference).max())
-    if not difference <= (PARITY if precision == "float32" else np.inf):
-        raise WorkError(f"its {run.decoder.output_name} differ from the Keras model's by up to {difference:.3g}.")
-    if loss := run.objective.excess_loss(on_val, reference, val.labels, request.tolerance / 100):
+    limit = PARITY if precision == "float32" else np.inf if run.has_data or run.adapter else FAR
+    if not difference <= limit * _magnitude(run):
+        original = "LiteRT's" if run.adapter else "the Keras model's"
+        raise WorkError(f"its {run.decoder.output_name} differ from {original} by up to {difference:.3g}.")
+    if run.has_data and (loss := run.objective.excess_loss(on_val, reference, val.labels, request.tolerance / 100)):
         raise WorkError(loss)
     decoder = run.decoder.calibrated(on_val, val.labels)
     artifact = Artifact(
@@ -50,6 +53,11 @@ def check(path: Path, precision: str, run: Run, request: Request) -> Checked:
     return Checked(artifact, {"val": on_val, "test": on_test})
 
 
+def _magnitude(run: Run) -> float:
+    """Of its outputs. Only those of a model without data can be in any unit."""
+    return 1.0 if run.has_data else max(1.0, float(np.abs(run.outputs("val")).max()))
+
+
 def within_noise(reference: np.ndarray, outputs: np.ndarray, run: Run) -> bool:
     """Whether these outputs for the validation samples are as good as the reference's, but for a standard error."""
     labels, objective = run.labels("val"), run.objective
@@ -59,6 +67,10 @@ def within_noise(reference: np.ndarray, outputs: np.ndarray, run: Run) -> bool:
 
 def recommend(files: list[Checked], run: Run) -> str:
     """The precision of the smallest file that is within noise of float32, or else of the best."""
-    close = [one.artifact for one in files if within_noise(run.outputs("val"), one.outputs["val"], run)]
-    close = close or [max((one.artifact for one in files), key=lambda one: one.measure.sign * one.val_score)]
+    artifacts = [one.artifact for one in files]
+    if run.has_data:
+        close = [one.artifact for one in files if within_noise(run.outputs("val"), one.outputs["val"], run)]
+    else:
+        close = [one for one in artifacts if one.max_difference <= CLOSE * _magnitude(run)]
+    close = close or [max(artifacts, key=lambda one: (one.measure.sign * (one.val_score or 0), -one.max_difference))]
     return min(close, key=lambda one: one.bytes).precision

@@ -7,7 +7,9 @@ from pathlib import Path
 from catalogue import objectives
 from catalogue.data.cutoffs import Cutoffs
 from catalogue.data.options import DataOptions
-from catalogue.records import Record, Scores, StoredDecoder, StoredEncoder, StoredRecord
+from catalogue.records import Record, StoredDecoder, StoredEncoder, StoredRecord
+from catalogue.run import OptionalScores, Origin
+from catalogue.runtime.adapter import Adapter
 from catalogue.runtime.migrations import BUNDLE_MIGRATIONS
 from catalogue.runtime.records import Json, verified
 from export.tflite.anatomy import Anatomy
@@ -21,7 +23,7 @@ class Memory(Record):
     smallest_arena_bytes: int | None = None
 
 
-class Artifact(Scores, Anatomy, Memory):
+class Artifact(OptionalScores, Anatomy, Memory):
     """A checked `.tflite` file."""
 
     precision: str
@@ -47,8 +49,10 @@ class Manifest(StoredRecord):
     shape: tuple[int, ...]
     encoder: StoredEncoder
     decoder: StoredDecoder
-    keras: Scores
-    baseline_score: float
+    origin: Origin | None = None  # of a model that was trained elsewhere
+    adapter: Adapter | None = None  # what the runtime applies around its file, unless that is built in
+    keras: OptionalScores  # of the original model
+    baseline_score: float | None
     target: str
     recommended: str
     artifacts: list[Artifact]
@@ -73,11 +77,13 @@ class Manifest(StoredRecord):
         """What `export --json` prints."""
         hidden = ("file", "sha256", "self_test", "decoder")
         shown = {"model", "dataset", "target", "keras", "rejected", "recommended", "untested_classes"}
+        coverage = objectives.coverage(self.decoder.names, self.untested_classes)
         return {
             "bundle": str(folder),
             **self.model_dump(mode="json", include=shown),
             "task": self.keras.task,
             "metric": self.keras.metric,
             "artifacts": [{**one.as_json(*hidden), "path": str(folder / one.file)} for one in self.artifacts],
-            "notes": [*self.data_notes, *objectives.coverage(self.decoder.names, self.untested_classes), *self.notes],
+            **({"origin": self.origin.as_json("notes")} if self.origin else {}),
+            "notes": [*self.data_notes, *coverage, *(self.origin.notes if self.origin else []), *self.notes],
         }

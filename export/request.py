@@ -10,6 +10,7 @@ from export.targets import DEFAULT, TARGETS, Target
 
 Precision = Literal["float32", "float16", "dynamic", "int8", "int16x8"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
+INTEGER = ("int8", "int16x8")
 MAX_CLUSTERS = 128
 
 
@@ -74,10 +75,12 @@ class Request:
             return ["int8"]
         return [one for one in PRECISIONS if one in self.precision or not self.precision]
 
-    def advised(self, precision: str, reason: str) -> str:
+    def advised(self, precision: str, reason: str, trained_here: bool = True) -> str:
         """The reason for a rejection, and what to try if it is a worse score in int8."""
         if precision != "int8" or not reason.startswith("it loses"):
             return reason
+        if not trained_here:
+            return f"{reason} Try int16x8, or a higher --tolerance."
         if self.prune or self.weight_clusters:
             return f"{reason} Try less compression, more --epochs or a higher --tolerance."
         return f"{reason} Try more --epochs." if self.qat else f"{reason} Try --qat, which fine-tunes for int8."

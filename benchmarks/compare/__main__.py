@@ -9,6 +9,7 @@ from catalogue.messages import duration, size
 from catalogue.runtime.errors import WorkError, listed
 from catalogue.runtime.records import Json
 from catalogue.training.recipes import Recipe
+from export.foreign.options import NOTHING_STATED, ModelFlags
 from export.request import Precision
 
 
@@ -27,12 +28,13 @@ def command(
     device: str = "local",
     scheduler: str | None = None,
     jobs: int | None = None,
+    stated: ModelFlags = NOTHING_STATED,
     common: cli.Common = cli.Common(),
 ) -> None:
     """Compare models on your data, and get the best one that fits your budget, ready to ship.
 
     Args:
-        models: Builders' names (default: a set that suits the data).
+        models: Builders' names (default: a set that suits the data), and .keras or .tflite files of your own.
         out: The folder for the report, the bundle and the runs (default: one under runs/).
         seeds: Trainings of each candidate.
         recipe: One recipe for all; under tuned, each builder has its own settings.
@@ -63,6 +65,7 @@ def command(
         scheduler=scheduler,
         jobs=jobs,
         builders=common.builders,
+        **vars(stated),
     )
     if common.json:
         cli.print_json(result)

@@ -39,10 +39,11 @@ def entries_of(
     runs = [[Run.open(folder) for folder in result.folders] for result in results]
     if not runs:
         return [], None
-    finals = [np.mean([run.record.result.val_score for run in group]) for group in runs]
+    trained = [group for group in runs if group[0].record.training] or runs
+    finals = [np.mean([run.record.result.val_score or 0.0 for run in group]) for group in trained]
     goal, entries = experiment.folds[0].objective.goal(float(np.median(finals))), []
     for result, group in zip(results, runs, strict=True):
-        stored = [bundle.predictions(result.bundle(index)) for index in range(len(result.trials))]
+        stored = result.predictions()
         for precision, costs in result.files.items():
             if not all(f"{precision}/val" in found for found in stored):
                 continue
@@ -63,6 +64,8 @@ def entries_of(
 
 
 def _training_costs(runs: list[Run], goal: float) -> Json:
+    if not runs[0].record.training:
+        return {}
     trainings, sign = [run.training for run in runs], runs[0].decoder.metric.sign
     reached = [
         next((row.seconds for row in one.history if sign * row.val_score >= sign * goal), math.inf) for one in trainings

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -19,6 +17,7 @@ from catalogue.messages import note
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.records import Json
 from catalogue.training.recipes import Settings
+from export.foreign.options import ModelOptions, is_model_file
 from export.request import Request
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def compare(
-    *models: str,
+    *models: str | Path,
     data: Dataset | DataOptions | Path | str | None = None,
     out: Path | str | None = None,
     seeds: int = 3,
@@ -41,15 +40,23 @@ def compare(
     scheduler: str | None = None,
     jobs: int | None = None,
     builders: Sequence[Path | str] = (),
+    **stated: Any,
 ) -> Json:
     """Train, export and measure candidates under equal conditions, and recommend one file.
 
     The arguments are the options of `python -m benchmarks.compare`, and the result is what its --json prints.
+    A model is a builder's name, or a `.keras` or `.tflite` file, for which `stated` has fields of `ModelOptions`.
     """
     from benchmarks.devices import open_device
 
-    if not all(isinstance(model, str) for model in models):
+    if not all(isinstance(model, str | Path) for model in models):
         raise InputError('Give each model as an argument of its own, as in compare("mlp", "cnn").')
+    files = list(dict.fromkeys(str(model) for model in models if is_model_file(model)))
+    names, options = [str(model) for model in models if str(model) not in files], ModelOptions(**stated)
+    if not files:
+        options.refuse("none is named")
+    elif not isinstance(data, str | Path) and getattr(data, "data", data) is None:
+        raise InputError(f"Name the data on which to compare {files[0]} with --data.")
     registry.load_files(builders)
     budget, board, vary = Budget.parse(max_size, max_ram, max_latency), open_device(device), vary or {}
     settings = {"recipe": recipe, "epochs": epochs}
@@ -58,20 +65,21 @@ def compare(
         raise InputError("--seeds must be from 1 to 100, and --jobs 1 or more.")
     if budget.latency_us and not board.timed:
         raise InputError(f"--device {device} has no timing. Leave out --max-latency, and compare multiply-adds.")
-    if models:
-        expand(models, vary)  # a misspelt name should not wait for the data
+    if names:
+        expand(names, vary)  # a misspelt name should not wait for the data
 
-    from benchmarks.compare import results
+    from benchmarks.compare import foreign, results
     from benchmarks.compare.executors import Cluster, Executor
     from benchmarks.compare.experiment import Experiment, folds_of
     from catalogue.data.loading import load
     from catalogue.data.migration import stored_folds
     from catalogue.files import claimed
+    from export.foreign.importing import digest, identity
 
     dataset = load(data)
     stored = stored_folds(sorted(Path(out).glob("trials/*-seed*")), dataset) if out else []
     dataset = stored[0] if stored else dataset
-    candidates = expand(models or dataset.kind.candidates(dataset.samples.shape), vary)
+    candidates = expand(names or dataset.kind.candidates(dataset.samples.shape), vary)
     for candidate in candidates:
         dataset.for_builder(registry.get(candidate.model))
     sources = {f"{Path(file).stem}_{n}.py": Path(file).read_text(encoding="utf-8") for n, file in enumerate(builders)}
@@ -83,9 +91,10 @@ def compare(
         "precision": sorted(precision),
         "budget": asdict(budget),
         "device": device,
-        "builders": _digest(sources),
+        "builders": digest(sources),
+        **({"files": {file: digest(identity(Path(file), options, ())) for file in files}} if files else {}),
     }
-    folder = Path(out or f"runs/compare-{dataset.slug}-{_digest(request)[:6]}")
+    folder = Path(out or f"runs/compare-{dataset.slug}-{digest(request)[:6]}")
     with (
         claimed(folder, request, "comparison.json"),
         tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch,
@@ -106,8 +115,5 @@ def compare(
                 folder,
                 Path(scratch),
             )
-            return results.produce(experiment, candidates, budget, "width" not in vary, builders).as_json()
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+            ready = [foreign.prepare(file, options, experiment, builders) for file in files]
+            return results.produce(experiment, candidates, budget, "width" not in vary, builders, ready).as_json()

@@ -23,6 +23,7 @@ from catalogue.messages import note, progress
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from catalogue.training.recipes import Settings
+from export import bundle
 from export.manifest import Manifest
 from export.tflite.anatomy import describe
 
@@ -59,6 +60,10 @@ class CandidateResult:
     def bundle(self, index: int = 0) -> Path:
         return self.folders[index] / self.trials[index].bundle_name
 
+    def predictions(self) -> list[dict[str, np.ndarray]]:
+        """Those of each trial's files."""
+        return [bundle.predictions(self.bundle(index)) for index in range(len(self.trials))]
+
 
 @dataclass
 class Experiment:
@@ -91,8 +96,13 @@ class Experiment:
             trials.append(Trial(candidate.model, candidate.options, settings, export, data, self.builders, probe))
         return trials
 
-    def run(self, candidates: Sequence[Candidate], probe: bool = False) -> list[CandidateResult]:
-        """Finish every trial first and measure after, so that no training disturbs a timing."""
+    def run(
+        self, candidates: Sequence[Candidate], probe: bool = False, ready: Sequence[CandidateResult] = ()
+    ) -> list[CandidateResult]:
+        """Finish every trial first and measure after, so that no training disturbs a timing.
+
+        Those that are `ready` need no training, and are measured along with the rest.
+        """
         trials = [self._trials(candidate, probe) for candidate in candidates]
         failures = self._execute([trial for group in reversed(trials) for trial in group], probe)
         results = [
@@ -105,6 +115,7 @@ class Experiment:
             )
             for candidate, group in zip(candidates, trials, strict=True)
         ]
+        results += ready
         self._measure([result for result in results if not result.failure])
         return results
 
@@ -139,7 +150,7 @@ class Experiment:
             first = np.arange(min(run.record.parts["val"], TIMED_SAMPLES))
             samples = run.samples("val").take(first).compact()
             for artifact in artifacts:
-                jobs.append(Job(result.bundle() / artifact.file, samples, run.decoder))
+                jobs.append(Job(result.bundle() / artifact.file, samples, run.decoder, None, run.adapter))
                 rows.append((result, artifact.precision, describe(jobs[-1].path).as_json()))
         note(f"Measuring {len(jobs)} files on {self.device.address}.")
         for index, figures in self.device.measure(jobs, 1) if jobs else ():

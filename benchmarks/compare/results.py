@@ -22,6 +22,8 @@ from benchmarks.compare.statistics import TrialScores
 from benchmarks.compare.yardsticks import yardsticks
 from benchmarks.report.objectives import PROFILES
 from benchmarks.report.page import write_comparison
+from benchmarks.report.profile import Profile
+from catalogue.data.dataset import Dataset
 from catalogue.files import atomic, set_aside
 from catalogue.messages import note
 from catalogue.records import Scores
@@ -30,6 +32,7 @@ from catalogue.runtime.decoders import DECODERS
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.records import Json, TooNew
 from export import bundle, export
+from export.foreign.search import MAY_HAVE_SEEN
 from export.manifest import Manifest
 from export.targets import TARGETS
 
@@ -40,12 +43,14 @@ def produce(
     budget: Budget,
     free_width: bool,
     builders: Sequence[Path | str],
+    foreign: Sequence[CandidateResult] = (),
 ) -> Comparison:
+    """`foreign` are the user's own models, exported already."""
     folds, out, decoder = experiment.folds, experiment.out, experiment.folds[0].decoder
     skipped: list[CandidateResult] = []
     if budget or not TARGETS[experiment.device.target].has_all_ops:
         candidates, skipped = fit_to_budget(candidates, budget, experiment, free_width and bool(budget))
-    results = experiment.run(candidates) if candidates else []
+    results = experiment.run(candidates, ready=foreign) if candidates or foreign else []
     trained = [one for one in results if not one.failure]
     entries, goal = choice.entries_of(trained, experiment, budget)
     winner, why = choice.choose(entries) or (None, None)
@@ -54,6 +59,8 @@ def produce(
     rivals = {entry.name: entry.scores for entry in leaders[1:]} | simple
     unfinished = [_unfinished(one, budget) for one in skipped + results if one not in trained]
     rows, show = [*(entry.row for entry in entries), *unfinished], decoder.metric.show
+    origins = {one.candidate.name: Run.open(one.folders[0]).record.origin for one in foreign if one in trained}
+    notes = [*folds[0].all_notes, *(text for origin in origins.values() if origin for text in origin.notes)]
     names: Json = {decoder.names_key: decoder.names}
     comparison = Comparison(
         report=str(out / "report.html"),
@@ -62,8 +69,8 @@ def produce(
         metric=decoder.metric.name,
         **names,
         samples={part: len(indices) for part, indices in folds[0].splits.items()},
-        notes=folds[0].all_notes,
-        data_notes=folds[0].all_notes,
+        notes=notes,
+        data_notes=notes,
         untested_classes=folds[0].untested,
         recipe=experiment.settings["recipe"],
         seeds=experiment.seeds,
@@ -87,13 +94,11 @@ def produce(
             f"against {show(winner.row.val_score)}), though it has no .tflite file."
             for name, scores in simple.items()
             if winner and scores.val_merit > winner.scores.val_merit
-        ],
+        ]
+        + [MAY_HAVE_SEEN.format(name) for name in origins],
     )
     note("Writing the report.")
-    profiles = [
-        PROFILES[decoder.task](one.name, Run.open(one.result.folders[0]), one.result.bundle(), one.row.precision)
-        for one in leaders
-    ]
+    profiles = [_profile(one, folds[0]) for one in leaders]
     write_comparison(out / "report.html", comparison, profiles)
     comparison.move_paths(lambda path: os.path.relpath(path, out))
     _write_csv(out / "results.csv", pd.json_normalize([_flat(row.as_json()) for row in comparison.results], sep="_"))
@@ -102,6 +107,16 @@ def produce(
     comparison.write(out / "results.json")  # last: it marks the comparison as finished
     comparison.move_paths(lambda path: str(out / path))
     return comparison
+
+
+def _profile(entry: Entry, data: Dataset) -> Profile:
+    """In the data's own terms, since a foreign model may have its outputs in another order."""
+    run, precision = Run.open(entry.result.folders[0]), entry.row.precision
+    if run.record.origin:
+        run.record.data.decoder = data.decoder
+    profile = PROFILES[data.decoder.task](entry.name, run, entry.result.bundle(), precision)
+    profile.labels, profile.predicted = data.labels("test"), entry.scores.test_predictions[0]
+    return profile
 
 
 def finished(folder: Path) -> Comparison | None:

@@ -26,7 +26,7 @@ class Micro(Device):
 
     def refusal(self, job: Job) -> str | None:
         try:
-            TARGET.run(job.path, job.samples.take(np.arange(1)), output=job.output, forgetful=job.forgetful)
+            TARGET.run(job.path, job.samples.take(np.arange(1)), adapter=job.adapter)
         except Refused as reason:
             return str(reason)
         return None
@@ -37,7 +37,7 @@ class Micro(Device):
         common = {"machine": {**machine(), "runtime": TARGET.require()}, "method": METHOD}
         for index, job in enumerate(jobs):
             try:
-                (outputs,), memory = TARGET.run(job.path, job.samples, output=job.output, forgetful=job.forgetful)
+                (outputs,), memory = TARGET.run(job.path, job.samples, adapter=job.adapter)
             except Refused as reason:
                 raise WorkError(f"{job.path}: {reason}") from None
             figures = {**job.decoder.scores(outputs, job.samples.labels), **memory.as_json()}

@@ -129,7 +129,7 @@ def _pack(jobs: Sequence[Job], threads: int) -> bytes:
                 about = {
                     "decoder": job.decoder.record(),
                     "encoder": job.encoder,
-                    "options": [job.output, job.forgetful],
+                    "adapter": job.adapter and job.adapter.record(),
                 }
                 listing.append({"file": name, "samples": f"{id(job.samples)}.npz", **about})
             archive.writestr("order.json", json.dumps({"threads": threads, "jobs": listing}))

@@ -11,10 +11,12 @@ def report(run: Path | str, builders: Sequence[Path | str] = ()) -> Path:
     from benchmarks.report.objectives import PROFILES
     from benchmarks.report.page import write_run
     from catalogue.run import Run
-    from catalogue.runtime.errors import WorkError
+    from catalogue.runtime.errors import InputError, WorkError
     from export import export
 
     opened = Run.open(run)
+    if not opened.has_data:
+        raise InputError(f"{run} was exported without data, so there is nothing to report. Export it with --data.")
     exported = export(opened, builders=builders)
     if not exported["artifacts"]:
         raise WorkError(f"{run} can't be exported: {exported['rejected'][0]['reason']}")
@@ -28,7 +30,7 @@ def command(run: Path, /, *, common: cli.Common = cli.Common()) -> None:
     """Write a page about one run: its curves, its mistakes and a diagnosis.
 
     Args:
-        run: A folder made by python -m catalogue.train.
+        run: A folder made by python -m catalogue.train, or by python -m export from a model of your own.
     """
     page = report(run, common.builders)
     if common.json:

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from catalogue.runtime.errors import listed
+from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.registry import Registry
 
 if TYPE_CHECKING:
     import numpy as np
 
     from catalogue.data.labels import LabelColumns, Labels
+    from catalogue.runtime.adapter import Readout
     from catalogue.runtime.decoders import Decoder
     from catalogue.runtime.records import Json
     from catalogue.training.recipes import Plan, Tuning
@@ -28,6 +29,29 @@ class Skill(NamedTuple):
     value: float
     error: float
     low: float  # below this on training samples, a model underfits
+
+
+class OutputHints(NamedTuple):
+    """What is told of the outputs of a model that was trained elsewhere."""
+
+    model: str  # its name, for notes
+    form: str | None = None  # --outputs
+    names: list[tuple[str, list[str]]] = []  # lists that may name them, each after its origin
+    binding: bool = False  # the user gave the one list
+
+    def form_among(self, *forms: str) -> str | None:
+        if self.form not in (None, *forms):
+            raise InputError(f"For this data, --outputs takes {' or '.join(forms)}, not {self.form!r}.")
+        return self.form
+
+
+class Interpretation(NamedTuple):
+    """How such a model's outputs become answers."""
+
+    decoder: Decoder
+    readout: Readout
+    notes: list[str]
+    plausible: bool = True  # false if they suggest that it was fed wrongly, though they score well
 
 
 class Objective:
@@ -125,6 +149,21 @@ class Objective:
 
     def with_aliases(self, keys: Json) -> Json:
         return keys | {alias: keys[key] for key, alias in self.aliases.items() if key in keys}
+
+    # Models that were trained elsewhere
+
+    def interpret(self, outputs: np.ndarray, labels: np.ndarray, hints: OutputHints) -> Interpretation:
+        """The reading of a model's own outputs that best fits these labels."""
+        raise NotImplementedError
+
+    @staticmethod
+    def assume(outputs: np.ndarray, hints: OutputHints) -> Interpretation | None:
+        """The same without labels, if the hints are enough."""
+        return None
+
+    def translated(self, predictions: np.ndarray, names: list[str]) -> np.ndarray:
+        """Those of a model whose outputs have these names, in the form of this decoder's."""
+        return predictions
 
     # Yardsticks and diagnosis
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .adapter import Adapter
 from .bundle import Bundle
 from .command import Parser, print_json, reporting
 from .decoders import Decoder
@@ -30,7 +31,7 @@ def serve(folder: Path, send: Callable[..., None]) -> None:
             samples[job["samples"]],
             Decoder.from_record(job["decoder"]),
             job["encoder"],
-            *job["options"],
+            job["adapter"] and Adapter.from_record(job["adapter"]),
         )
         for job in order["jobs"]
     ]
@@ -45,7 +46,7 @@ def benchmark(bundle: Bundle, threads: int, out: Path) -> list[Json]:
         print("This bundle is timed on noise. For its score, export it with --with-samples.", file=sys.stderr)
     samples = Samples.load(bundle.folder / ("test_samples.npz" if scored else "self_test.npz"))
     jobs = [
-        Job(bundle.whole_file(precision), samples, decoder, manifest["encoder"])
+        Job(bundle.whole_file(precision), samples, decoder, manifest["encoder"], bundle.adapter)
         for precision, decoder in bundle.decoders.items()
     ]
     common = {"dataset": manifest["dataset"] if scored else None, "device": platform.node(), "threads": threads}

@@ -8,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .adapter import Adapter
 from .command import Parser, print_json, reporting
 from .decoders import Decoder
 from .encoders import Encoder
@@ -22,9 +24,11 @@ from .samples import Samples
 REMEDY = "Copy the bundle again."
 
 
-def self_test_tolerance(model: Model) -> float:
-    """Integer kernels round differently from one processor to the next."""
-    return max(0.05, 3 * model.output["quantization"][0])
+def self_test_tolerance(model: Model, expected: ArrayLike) -> float:
+    """Kernels round differently from one processor to the next, above all integer ones."""
+    readout = model.adapter.readout
+    step = model.output["quantization"][0] * max(map(abs, readout.gains)) / (2 if readout.softmax else 1)
+    return max(0.05, 3 * step, 0.01 * float(np.abs(expected).max()))
 
 
 class Bundle:
@@ -36,6 +40,7 @@ class Bundle:
             self.artifacts: dict[str, Json] = {one["precision"]: one for one in self.manifest["artifacts"]}
             self.files = {name: (self.folder / one["file"], one["sha256"]) for name, one in self.artifacts.items()}
             self.precision = precision or self.manifest["recommended"]
+            self.adapter = Adapter.from_record(record) if (record := self.manifest.get("adapter")) else None
             self.decoders = {
                 name: Decoder.from_record(one.get("decoder") or self.manifest["decoder"])
                 for name, one in self.artifacts.items()
@@ -49,7 +54,7 @@ class Bundle:
 
     @cached_property
     def model(self) -> Model:
-        return Model(self.whole_file(self.precision))
+        return Model(self.whole_file(self.precision), adapter=self.adapter)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -69,9 +74,9 @@ class Bundle:
         """Check that every file gives, on this machine, the outputs that it gave when exported."""
         samples = Samples.load(self.folder / "self_test.npz")
         for precision, artifact in self.artifacts.items():
-            model = Model(self.whole_file(precision))
+            model = Model(self.whole_file(precision), adapter=self.adapter)
             difference = np.abs(model.predict(samples) - artifact["self_test"]).max()
-            if not difference <= self_test_tolerance(model):
+            if not difference <= self_test_tolerance(model, artifact["self_test"]):
                 raise WorkError(f"Self-test failed: an output of {model.path} is off by {difference:.3f}.")
 
 

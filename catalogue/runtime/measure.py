@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .adapter import Adapter
 from .board import health, machine, system_text, throttle_flags
 from .decoders import Decoder
 from .encoders import Encoder
@@ -37,8 +38,10 @@ class Job(NamedTuple):
     samples: Samples
     decoder: Decoder
     encoder: Json | None = None  # to time preprocessing; as its record, since a board may lack its packages
-    output: int = 0
-    forgetful: bool = False  # see `Model`
+    adapter: Adapter | None = None  # for someone else's file
+
+    def model(self, threads: int = 1) -> Model:
+        return Model(self.path, threads, self.adapter)
 
 
 def _resident_bytes() -> int | None:
@@ -50,21 +53,21 @@ def _resident_bytes() -> int | None:
     return int(found[1]) * 1024 if found else None
 
 
-def footprint(path: Path, samples: Samples, threads: int) -> Json:
+def footprint(job: Job, threads: int) -> Json:
     """The time to load a file, and the memory that it adds once it has run."""
-    first = samples.take(np.arange(1))
-    Model(path, threads).predict(first)  # the runtime's own one-off set-up
+    first = job.model().fed(job.samples.take(np.arange(1)))
+    Model(job.path, threads).predict(first)  # the runtime's own one-off set-up
     before, start = _resident_bytes(), time.perf_counter()
-    model = Model(path, threads)
+    model = Model(job.path, threads)
     load_ms = 1e3 * (time.perf_counter() - start)
     model.predict(first)
     after = _resident_bytes()
-    ram = None if before is None or after is None else max(after - before, path.stat().st_size)
+    ram = None if before is None or after is None else max(after - before, job.path.stat().st_size)
     return {"load_ms": load_ms, "ram_bytes": ram}
 
 
 def _predict_in_batches(job: Job, tick: Tick) -> np.ndarray:
-    model, samples = Model(job.path, output=job.output, forgetful=job.forgetful), job.samples
+    model, samples = job.model(), job.samples
     batches = -(-len(samples) // BATCH) if isinstance(samples, Rows) else 1
     outputs = []
     for batch in np.array_split(np.arange(len(samples)), batches):
@@ -79,7 +82,7 @@ def _percentiles(nanoseconds: list[int]) -> dict[str, float]:
 
 def end_to_end(job: Job, threads: int) -> Json:
     """The time from raw input in memory to outputs: encode, quantize, invoke and dequantize."""
-    model, sample = Model(job.path, threads), job.samples.take(np.arange(1))
+    model, sample = job.model(threads), job.samples.take(np.arange(1))
     try:
         steps, prepare = (Encoder.from_record(job.encoder) if job.encoder else Encoder()).timed_step(sample)
     except ImportError as error:
@@ -100,8 +103,8 @@ def _enough(calls: int, nanoseconds: int) -> bool:
 
 def latencies(jobs: Sequence[Job], threads: int, tick: Tick = lambda: None) -> list[dict[str, float]]:
     """Percentiles of one `invoke` in microseconds. Files take turns, so that drift hits all alike."""
-    models = [Model(job.path, threads) for job in jobs]
-    inputs = [itertools.cycle(itertools.islice(job.samples.calls(), 256)) for job in jobs]
+    models = [job.model(threads) for job in jobs]
+    inputs = [itertools.cycle(model.fed(job.samples.take(slice(256))).calls()) for model, job in zip(models, jobs)]
     times: list[list[int]] = [[] for _ in jobs]
     clock = time.perf_counter_ns
     for round_number in range(ROUNDS + 1):
@@ -130,7 +133,7 @@ def measure(
 ) -> Iterator[tuple[int, Json]]:
     """Yield (a job's index, some of its figures) as they become known. A sweep also times other thread counts."""
     for index, job in enumerate(jobs):
-        memory = footprint(job.path, job.samples, threads)
+        memory = footprint(job, threads)
         scores = job.decoder.scores(_predict_in_batches(job, tick), job.samples.labels)
         yield index, {**memory, **scores, "machine": machine(), "method": METHOD}
     flags = throttle_flags()

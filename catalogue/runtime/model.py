@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from . import mending
+from .adapter import Adapter
 from .errors import InputError, WorkError, reading
 from .limits import cores
 from .quiet import native_log
-from .samples import Arrays, Rows, Samples
+from .samples import Arrays, Inputs, Rows, Samples, unlabelled
 
 try:
     import ai_edge_litert as library
@@ -27,6 +29,7 @@ except ImportError:  # 32-bit Arm has only the older package
 RUNTIME = f"{library.__name__.replace('_', '-')} {library.__version__}"
 CORES = cores()
 BLOCK_VALUES = 2**16
+FED_VALUES = 2**24  # at a time, since an adapter makes floats of pixels
 TRIED_ROWS = 32
 THREADED_SECONDS = 30e-6  # with shorter calls, threads only wait for each other at the interpreter lock
 RECURRENT_OPS = ("LSTM", "RNN", "SVDF")  # their state is in variable tensors, which the runtime can reset
@@ -54,20 +57,28 @@ def dequantize(values: np.ndarray, tensor: Tensor) -> np.ndarray:
 class Model:
     """Takes real values and returns real values, whatever the precision of the file.
 
-    Someone else's file may have several outputs, and may keep state, which `forgetful` clears before each sample.
+    Someone else's file has an `adapter`. It may also keep state, which is then cleared before each sample.
     """
 
-    def __init__(self, path: Path, threads: int = 1, output: int = 0, forgetful: bool = False, **options: Any) -> None:
+    def __init__(self, path: Path, threads: int = 1, adapter: Adapter | None = None, **options: Any) -> None:
         self.path, self._options = Path(path), {"num_threads": threads, **options}
+        self.adapter, self.mended = adapter or Adapter(), False
         self._load()
-        self.output: Tensor = self.interpreter.get_output_details()[output]
-        ops = {op["op_name"] for op in self.interpreter._get_ops_details()} if forgetful else set()
+        self.output: Tensor = self.interpreter.get_output_details()[self.adapter.output]
+        ops = {op["op_name"] for op in self.interpreter._get_ops_details()} if adapter else set()
         self._reloads = bool(ops & RESOURCE_OPS)
         self.stateful = self._reloads or any(word in op for op in ops for word in RECURRENT_OPS)
 
     def _load(self) -> None:
         with reading(self.path, "Is it a whole .tflite file with built-in ops only?"), native_log():
-            self.interpreter = Interpreter(model_content=self.path.read_bytes(), **self._options)
+            content = self.path.read_bytes()
+            try:
+                self.interpreter = Interpreter(model_content=content, **self._options)
+            except ValueError as error:
+                if mending.SYMPTOM not in str(error):
+                    raise
+                self.interpreter = Interpreter(model_content=mending.mended(content), **self._options)
+                self.mended = True
             self.inputs = self._inputs_by_name()
             self.interpreter.allocate_tensors()
         self._shapes = {name: tuple(tensor["shape"]) for name, tensor in self.inputs.items()}
@@ -79,6 +90,16 @@ class Model:
         if len(self.interpreter.get_signature_list()) == 1:  # the converter reorders inputs
             return self.interpreter.get_signature_runner().get_input_details()
         return {tensor["name"]: tensor for tensor in tensors}
+
+    def fed(self, samples: Samples) -> Samples:
+        """Encoded samples as the file takes them."""
+        if self.adapter.feed is None:
+            return samples
+        x = self.adapter.feed.apply(samples.values)
+        if len(self.inputs) == 1:
+            return Rows(**{**samples.arrays, "x": x})
+        states = {name: np.zeros((len(x), *tensor["shape"]), np.float32) for name, tensor in self.inputs.items()}
+        return Inputs(**{**states, self.adapter.input: x}, labels=unlabelled(len(x)))
 
     def bind(self, call: Arrays) -> None:
         """Quantize and copy in the inputs of one call."""
@@ -111,6 +132,13 @@ class Model:
 
     def predict(self, samples: Samples) -> np.ndarray:
         """The outputs, one row a sample."""
+        if self.adapter.feed is None:
+            return self.adapter.readout.apply(self._predict(samples))
+        blocks = np.array_split(samples.values, min(len(samples.values), 1 + samples.values.size // FED_VALUES))
+        outputs = [self._predict(self.fed(Rows(x=x))).reshape(len(x), -1) for x in blocks]
+        return self.adapter.readout.apply(np.concatenate(outputs))
+
+    def _predict(self, samples: Samples) -> np.ndarray:
         try:
             in_blocks = isinstance(samples, Rows) and not self.stateful
             outputs = self._run_rows(samples) if in_blocks else self._run_calls(samples)

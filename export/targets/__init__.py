@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from catalogue.run import Layer
+    from catalogue.runtime.adapter import Adapter
     from catalogue.runtime.samples import Samples
     from export.manifest import Manifest, Memory
 
@@ -45,8 +46,8 @@ class Target:
                 return "the converter has no 16-bit form of the fused LSTM that can be made stateless."
         return None
 
-    def run(self, path: Path, *parts: Samples, output: int = 0, forgetful: bool = False) -> Inference:
-        """Run every sample, in order. The options are those of `runtime.model.Model`."""
+    def run(self, path: Path, *parts: Samples, adapter: Adapter | None = None) -> Inference:
+        """Run every sample, in order. Someone else's file has an `adapter`."""
         raise NotImplementedError
 
     def package(self, folder: Path, manifest: Manifest) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from catalogue.runtime.adapter import Adapter
 from catalogue.runtime.model import RUNTIME, Model
 from catalogue.runtime.samples import Samples
 from export.manifest import Memory
@@ -17,8 +18,8 @@ class LiteRT(Target):
     def require(self) -> str:
         return RUNTIME
 
-    def run(self, path: Path, *parts: Samples, output: int = 0, forgetful: bool = False) -> Inference:
-        model = Model(path, output=output, forgetful=forgetful)
+    def run(self, path: Path, *parts: Samples, adapter: Adapter | None = None) -> Inference:
+        model = Model(path, adapter=adapter)
         return Inference([model.predict_on_all_cores(part) for part in parts], Memory())
 
 

@@ -76,6 +76,17 @@ def oldest_runtime(model: Any) -> str:
     return max(releases)
 
 
+def precision(model: Any) -> str:
+    """The name that an export would give such a file."""
+    tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
+    weights = {one.type for one in tensors if model.buffers[one.buffer].data is not None}
+    quantized = {one.type for one in tensors if model.buffers[one.buffer].data is None and _scale_count(one)}
+    types = schema.TensorType
+    if quantized:
+        return "int8" if quantized & {types.INT8, types.UINT8} else "int16x8"
+    return "dynamic" if types.INT8 in weights else "float16" if types.FLOAT16 in weights else "float32"
+
+
 def per_channel_ops(model: Any) -> set[str]:
     """The ops whose weights have a scale for each channel."""
     return {

@@ -14,12 +14,24 @@ from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError
 from export import bundle
 from export.manifest import Manifest
-from export.request import Request
+from export.request import INTEGER, Request
 
 
 class Converted(NamedTuple):
     precision: str
     failure: str | None = None
+
+
+def precisions_of(run: Run, request: Request) -> list[str]:
+    origin = run.record.origin
+    if not (origin and origin.precision):
+        return request.precisions
+    if set(request.precision) - {origin.precision}:
+        raise InputError(
+            f"{origin.file} is in {origin.precision}, and is bundled as it is. For other precisions, export its "
+            ".keras file."
+        )
+    return [origin.precision]
 
 
 def convert(run: Run, request: Request, builders: list[Path], folder: Path, notes: list[str]) -> Generator[Converted]:
@@ -28,10 +40,14 @@ def convert(run: Run, request: Request, builders: list[Path], folder: Path, note
     The next file is converted while the caller checks the last.
     """
     pending: list[str] = []
-    earlier = _earlier_files(run, request)
-    for precision in reversed(request.precisions):  # integer files take longest to check
+    earlier, origin = _earlier_files(run, request), run.record.origin
+    if origin and origin.precision:  # a .tflite file is taken as it is
+        earlier = {origin.precision: run.folder / origin.copy_name}
+    for precision in reversed(precisions_of(run, request)):  # integer files take longest to check
         if reason := request.runtime.refusal(run.record.layers, precision):
             yield Converted(precision, reason)
+        elif precision in INTEGER and not (run.has_data or precision in earlier):
+            yield Converted(precision, "an integer file needs samples to set its ranges. Add --data.")
         elif precision in earlier:
             (folder / bundle.file_name(precision)).write_bytes(earlier[precision].read_bytes())
             yield Converted(precision)

@@ -21,14 +21,14 @@ from catalogue.runtime.samples import Samples
 from export.bundle import file_name
 from export.checks import within_noise
 from export.compression import stages
-from export.request import Request
+from export.foreign import wrapping
+from export.request import INTEGER, Request
 from export.tflite import flatbuffer
 from export.tflite.anatomy import parse, per_channel_ops
 
 SMALL_FILE = 16 * 2**10
 ENOUGH_SAMPLES = 1000  # of validation data, to see a loss
 GLANCE, CLOSE = 100, 0.05  # a file whose outputs are this close on so many samples needs no longer look
-INTEGER = ("int8", "int16x8")
 
 
 class Scales(Enum):
@@ -129,6 +129,8 @@ def work(
     if not saved_model.exists():  # it outlives a crash
         registry.load_files(builders)
         model = stages.compress(opened, request, report) if request.compresses else opened.model()
+        if origin := opened.record.origin:
+            model = wrapping.wrapped(model, origin.adapter, opened.record.data.shape)
         lowering.save(lowering.lower(model), saved_model, opened.decoder.output_name)
     for precision in precisions:
         report(started=precision)

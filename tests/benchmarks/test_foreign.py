@@ -10,11 +10,13 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 from benchmarks import benchmark
-from benchmarks.foreign.classes import found_order, stated_order
 from catalogue.backend import tf
+from catalogue.objectives.classify.foreign import found_order, stated_order
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Rows
+from export.foreign.label_files import output_hints
+from export.foreign.options import ModelOptions
 
 RANDOM = np.random.default_rng(0)
 NAMES = ["1", "2", "10", "b"]
@@ -76,12 +78,12 @@ def test_columns_get_the_scale_that_the_file_learned(scale, tmp_path):
 @pytest.mark.parametrize("text", ["b\n10\n1\n2\n", "0 B\n1 10\n2 1\n3 2", '{"b": 0, "1": 2, "2": 3, "10": 1}'])
 def test_a_labels_file_or_metadata_states_the_order(text, tmp_path):
     (path := tmp_path / "net.tflite").write_bytes(b"stands for a model")
-    assert stated_order(path, NAMES, 4) is None
+    assert stated_order(output_hints(path, "net", ModelOptions()), NAMES, 4) is None
     (tmp_path / "Labels.txt").write_text(text)
-    assert stated_order(path, NAMES, 4).outputs.tolist() == [2, 3, 1, 0]
+    assert stated_order(output_hints(path, "net", ModelOptions()), NAMES, 4).outputs.tolist() == [2, 3, 1, 0]
     with zipfile.ZipFile(path, "a") as attached:
         attached.writestr("names.txt", "none\n1\n2\n10\nb")
-    assert stated_order(path, NAMES, 5).outputs.tolist() == [1, 2, 3, 4]
+    assert stated_order(output_hints(path, "net", ModelOptions()), NAMES, 5).outputs.tolist() == [1, 2, 3, 4]
 
 
 def test_large_photos_are_not_shrunk_on_the_way(tmp_path):
@@ -95,7 +97,7 @@ def test_large_photos_are_not_shrunk_on_the_way(tmp_path):
         Image.fromarray(pixels).save(tmp_path / "photos" / str(labels[index]) / f"{index}.png")
     path = convert(tmp_path / "a.tflite", lambda x: x[:, 80, 80] - x[:, 80, 81] + [0.0], (1, 160, 160, 1))
     accuracy, notes = scored(path, tmp_path / "photos")
-    assert accuracy == 1 and "stretched" not in notes
+    assert accuracy == 1 and "160 x 160 x 1" in notes
 
 
 def test_a_file_for_one_hot_columns_gets_them(tmp_path):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from catalogue.backend import keras, tf
-from catalogue.objectives import Objective, Skill
+from catalogue.objectives import Interpretation, Objective, OutputHints, Skill
+from catalogue.objectives.classify.foreign import assume, interpret
 from catalogue.objectives.classify.labels import missing_classes, read_classes
 from catalogue.runtime.decoders.classify import ClassDecoder
 from catalogue.runtime.errors import InputError, listed
@@ -104,6 +105,14 @@ class Classification(Objective):
 
     def headline(self, result: Json) -> tuple[str, str]:
         return "", f"balanced {result['test_balanced_accuracy']:.2%}, majority class {result['baseline_score']:.2%}"
+
+    def interpret(self, outputs: np.ndarray, labels: np.ndarray, hints: OutputHints) -> Interpretation:
+        return interpret(ClassDecoder(self.classes, self.counts.tolist()), outputs, labels, hints)
+
+    assume = staticmethod(assume)
+
+    def translated(self, predictions: np.ndarray, names: list[str]) -> np.ndarray:
+        return np.array([self.classes.index(name) if name in self.classes else -1 for name in names])[predictions]
 
     def baseline(self, count: int) -> np.ndarray:
         return np.broadcast_to(self.counts / self.counts.sum(), (count, len(self.counts)))

@@ -12,6 +12,7 @@ from export.targets import FLOAT_ONLY, Inference, Target
 
 if TYPE_CHECKING:  # the worker imports this package, and must start at once
     from catalogue.run import Layer
+    from catalogue.runtime.adapter import Adapter
     from catalogue.runtime.samples import Samples
     from export.manifest import Manifest
 
@@ -35,10 +36,10 @@ class Micro(Target):
             return "TFLite Micro runs only float32 and full-integer files."
         return super().refusal(layers, precision)
 
-    def run(self, path: Path, *parts: Samples, output: int = 0, forgetful: bool = False) -> Inference:
+    def run(self, path: Path, *parts: Samples, adapter: Adapter | None = None) -> Inference:
         from export.targets.micro import runner
 
-        return runner.run(path, *parts, output=output, forgetful=forgetful)
+        return runner.run(path, *parts, adapter=adapter)
 
     def package(self, folder: Path, manifest: Manifest) -> None:
         from export.targets.micro import firmware

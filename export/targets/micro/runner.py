@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from catalogue.isolation import Crashed, Pool, Stopped
+from catalogue.runtime.adapter import Adapter
 from catalogue.runtime.errors import WorkError
 from catalogue.runtime.model import CORES, Model, dequantize, quantize
 from catalogue.runtime.records import Json
@@ -29,14 +30,15 @@ class Refused(WorkError):
     """TFLite Micro can't run the file. The message is a clause that says why."""
 
 
-def run(path: Path, *parts: Samples, output: int = 0, forgetful: bool = False) -> Inference:
-    """Find the file's arena, and run every sample in it, in order. The options are those of `Model`."""
-    model = Model(path, output=output, forgetful=forgetful)  # LiteRT verifies the file; TFLite Micro would trust it
+def run(path: Path, *parts: Samples, adapter: Adapter | None = None) -> Inference:
+    """Find the file's arena, and run every sample in it, in order."""
+    model = Model(path, adapter=adapter)  # LiteRT verifies the file; TFLite Micro would trust it
     _refuse_sparse(path)
-    options = {"output": output, "stateful": model.stateful}
+    options = {"output": model.adapter.output, "stateful": model.stateful}
     if not isinstance(parts[0], Rows | Inputs):
         _work(path, [[]], options)  # a missing op is the more useful reason
         raise Refused("TFLite Micro needs fixed shapes, and a graph has none.")
+    parts = tuple(map(model.fed, parts))
     model.bind(next(parts[0].calls()))  # checks the shape
     names = {tensor["index"]: name for name, tensor in model.inputs.items()}
     inputs = [
@@ -50,7 +52,7 @@ def run(path: Path, *parts: Samples, output: int = 0, forgetful: bool = False) -
     smallest = max(int(share["smallest"]) for share in shares)
     arenas = arena.sizes(parse(path.read_bytes()), smallest)
     memory = Memory(ram_bytes=max(arenas.values()), arena_bytes=arenas, smallest_arena_bytes=smallest)
-    return Inference(np.split(outputs, ends[:-1]), memory)
+    return Inference(np.split(model.adapter.readout.apply(outputs), ends[:-1]), memory)
 
 
 def _refuse_sparse(path: Path) -> None:
