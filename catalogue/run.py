@@ -88,7 +88,8 @@ class Origin(Record):
     file: str
     sha256: str
     precision: str | None  # of a .tflite file; None for Keras
-    adapter: Adapter
+    adapter: Adapter  # of the original
+    around: Adapter | None  # the part of it that is not built into the exported files
     notes: list[str]  # the adapter in words
 
     @property
@@ -192,9 +193,13 @@ class Run:
 
     @property
     def adapter(self) -> Adapter | None:
-        """What its `.tflite` files need around them. Those made from Keras have it built in."""
-        origin = self.record.origin
-        return origin.adapter if origin and origin.precision else None
+        """What its `.tflite` files need around them."""
+        return self.record.origin.around if self.record.origin else None
+
+    @property
+    def only_precision(self) -> str | None:
+        """That of the `.tflite` file from which it was made, and which is exported as it is."""
+        return self.record.origin.precision if self.record.origin else None
 
     @cached_property
     def untested(self) -> list[str]:

@@ -33,9 +33,9 @@ def check(path: Path, precision: str, run: Run, request: Request) -> Checked:
     if not np.array_equal(first, again, equal_nan=True):
         raise WorkError("its answer depends on earlier calls.")
     difference = float(np.abs(on_val - reference).max())
-    limit = PARITY if precision == "float32" else np.inf if run.has_data or run.adapter else FAR
+    limit = PARITY if precision == "float32" else np.inf if run.has_data or run.only_precision else FAR
     if not difference <= limit * _magnitude(run):
-        original = "LiteRT's" if run.adapter else "the Keras model's"
+        original = "LiteRT's" if run.only_precision else "the Keras model's"
         raise WorkError(f"its {run.decoder.output_name} differ from {original} by up to {difference:.3g}.")
     if run.has_data and (loss := run.objective.excess_loss(on_val, reference, val.labels, request.tolerance / 100)):
         raise WorkError(loss)

@@ -84,6 +84,6 @@ class Manifest(StoredRecord):
             "task": self.keras.task,
             "metric": self.keras.metric,
             "artifacts": [{**one.as_json(*hidden), "path": str(folder / one.file)} for one in self.artifacts],
-            **({"origin": self.origin.as_json("notes")} if self.origin else {}),
+            **({"origin": self.origin.as_json("notes", "around")} if self.origin else {}),
             "notes": [*self.data_notes, *coverage, *(self.origin.notes if self.origin else []), *self.notes],
         }

@@ -138,7 +138,7 @@ def test_every_target_answers_as_keras_does(target, digits_run):
 def test_each_owner_knows_its_name():
     for registry, key in ((KINDS, "name"), (OBJECTIVES, "name"), (ENCODERS, "format"), (DECODERS, "task")):
         assert [getattr(one, key) for one in registry] == registry.names
-    assert OBJECTIVES.names == DECODERS.names
+    assert {*OBJECTIVES.names, "outputs"} == {*DECODERS.names}  # a model without data has no objective
 
 
 def sources():

@@ -38,6 +38,8 @@ class OutputHints(NamedTuple):
     form: str | None = None  # --outputs
     names: list[tuple[str, list[str]]] = []  # lists that may name them, each after its origin
     binding: bool = False  # the user gave the one list
+    mean: list[float] = []  # with which its targets were standardised
+    std: list[float] = []
 
     def form_among(self, *forms: str) -> str | None:
         if self.form not in (None, *forms):

@@ -75,9 +75,17 @@ def import_model(
             dataset, adapter, notes = _matched(model, source, options)
         else:
             dataset, adapter, notes = made_up_data(model, source, options)
-        about_it = model.interface
+        about_it, around = model.interface, None if is_keras(path) else adapter
+        if is_keras(path) and dataset.raw and adapter.feed and not dataset.kind.pixels:
+            outer = model.outer_feed(adapter.feed, dataset.samples.shape)
+            around = Adapter(outer) if outer else None
         origin = Origin(
-            file=path.name, sha256=checksum(path), precision=about_it.precision, adapter=adapter, notes=notes
+            file=path.name,
+            sha256=checksum(path),
+            precision=about_it.precision,
+            adapter=adapter,
+            around=around,
+            notes=notes,
         )
         network = evaluation.Network(path.stem, about_it.params, about_it.layers, lambda to: shutil.copyfile(path, to))
 

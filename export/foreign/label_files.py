@@ -20,10 +20,10 @@ MAX_LABEL_BYTES = 2**20
 
 
 def output_hints(path: Path, name: str, options: ModelOptions) -> OutputHints:
-    if options.names:
-        return OutputHints(name, options.outputs, [("--classes", options.names)], binding=True)
-    lists = [(origin, names) for origin, text in _texts(path) for names in _readings(text) if names]
-    return OutputHints(name, options.outputs, lists)
+    found = [(origin, names) for origin, text in _texts(path) for names in _readings(text) if names]
+    lists = [("--classes", options.names)] if options.names else found
+    mean, std = options.numbers("output_mean"), options.numbers("output_std")
+    return OutputHints(name, options.outputs, lists, bool(options.names), mean, std)
 
 
 def _texts(path: Path) -> Iterator[tuple[str, str]]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import tempfile
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from catalogue.isolation import Crashed, Pool, Stopped
-from catalogue.runtime.adapter import Adapter
+from catalogue.runtime.adapter import Adapter, Feed
 from catalogue.runtime.errors import InputError, WorkError, listed
 from catalogue.runtime.records import Json
 from catalogue.runtime.samples import Samples
@@ -53,6 +54,11 @@ class ForeignModel:
             samples.compact().save(Path(folder, "samples.npz"))
             self._call("predict", folder=folder, adapters=[one.record() for one in adapters])
             return [np.load(Path(folder, f"{number}.npy")) for number in range(len(adapters))]
+
+    def outer_feed(self, feed: Feed, shape: tuple[int, ...]) -> Feed | None:
+        """See `wrapping.outer_feed`."""
+        found = self._call("outer_feed", feed=asdict(feed), shape=shape)[0]["feed"]
+        return found and Feed(**found)
 
     def output_for(self, count: int | None) -> int:
         """The output with so many values; of several, one that is not a state to be fed back."""

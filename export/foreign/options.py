@@ -29,6 +29,8 @@ class ModelOptions:
         channel_order: The order of an image's colours.
         classes: A,B,C: the class of each output (default: from a labels file beside the model, or found).
         outputs: What the model gives: probabilities or logits; for regression, values or standardised.
+        output_mean: For regression, what was taken from each target in training.
+        output_std: What each was then divided by.
     """
 
     input_range: Numbers = None
@@ -38,6 +40,8 @@ class ModelOptions:
     channel_order: Literal["rgb", "bgr"] | None = None
     classes: str | None = None
     outputs: str | None = None
+    output_mean: Numbers = None
+    output_std: Numbers = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -50,9 +54,12 @@ class ModelOptions:
         ends = self.numbers("input_range")
         if ends and not (len(ends) == 2 and ends[0] < ends[1]):
             raise InputError(f"--input-range takes LOW,HIGH, such as 0,1, not {self.input_range!r}.")
-        if min([1, *self.numbers("input_std")]) <= 0 or len(set(self.names) - {""}) < len(self.names):
-            raise InputError("--input-std must be above 0, and each of --classes needs a name of its own.")
-        self.numbers("input_mean")
+        for side in ("input", "output"):
+            self.numbers(f"{side}_mean")
+            if min([1, *self.numbers(f"{side}_std")]) <= 0:
+                raise InputError(f"--{side}-std must be above 0.")
+        if len(set(self.names) - {""}) < len(self.names):
+            raise InputError("Each of --classes needs a name of its own.")
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> ModelOptions:

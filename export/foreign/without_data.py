@@ -36,8 +36,8 @@ def made_up_data(model: ForeignModel, data: DataOptions, options: ModelOptions) 
     hints = output_hints(model.path, model.name, options)
     reading = objectives.OBJECTIVES[data.task or objectives.DEFAULT].assume(outputs, hints)
     if reading is None:
-        if options.outputs:
-            raise InputError("Without --data, --outputs goes with --classes.")
+        if options.outputs or hints.binding or hints.mean or hints.std:
+            raise InputError("Without --data, outputs can only be named as classes: by --classes, with any --outputs.")
         note = f"{model.name}'s outputs are handed on as they are. For labels, add --data or --classes."
         reading = objectives.Interpretation(OutputDecoder(), adapter.readout, [note])
     parts = dict.fromkeys(("train", "val", "test"), np.arange(EXAMPLES))
@@ -52,7 +52,8 @@ def _input(model: ForeignModel, side: int | None, options: ModelOptions) -> tupl
         raise InputError(f"{model.path} takes any size, but a file has one. Add --data, or for images --image-size.")
     filled = [size for size in tensor.sample if size] if None not in tensor.sample else picture or []
     if not options.scales:
-        replace(options, classes=None, outputs=None).refuse("without --data it goes with --input-range")
+        if options.layout or options.channel_order:
+            raise InputError("Without --data, --layout and --channel-order go with --input-range.")
         quantized = (tensor.dtype, tensor.scale, tensor.zero_point) if tensor.scale else ()
         note = f"{model.name} gets its own input, an array of shape {filled}. For raw files, add --data."
         return TENSORS, TensorEncoder(filled, *quantized), Feed.identity(filled[-1]), note

@@ -7,6 +7,7 @@ import gc
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,13 @@ from catalogue.isolation import Report
 from catalogue.records import Record
 from catalogue.run import Layer
 from catalogue.runtime import mending
-from catalogue.runtime.adapter import Adapter
+from catalogue.runtime.adapter import Adapter, Feed
 from catalogue.runtime.errors import InputError, reading
 from catalogue.runtime.made_up import made_up
 from catalogue.runtime.model import Model
 from catalogue.runtime.records import Json
 from catalogue.runtime.samples import Rows, Samples
+from export.foreign import wrapping
 from export.foreign.options import is_keras
 from export.tflite import anatomy
 
@@ -88,6 +90,11 @@ def predict(report: Report, path: str, builders: list[str], seconds: float, fold
                     x = adapter.feed.apply(batch.values) if adapter.feed else batch.values
                     outputs.append(adapter.readout.apply(_call(file, model, x)[adapter.output].reshape(len(x), -1)))
         np.save(Path(folder, f"{number}.npy"), np.concatenate(outputs))
+
+
+def outer_feed(report: Report, path: str, builders: list[str], seconds: float, feed: Json, shape: list[int]) -> None:
+    outer = wrapping.outer_feed(_keras_model(Path(path), *builders), Feed(**feed), tuple(shape))
+    report(feed=outer and asdict(outer))
 
 
 def _tflite_interface(path: Path) -> Interface:

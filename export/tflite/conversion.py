@@ -23,15 +23,14 @@ class Converted(NamedTuple):
 
 
 def precisions_of(run: Run, request: Request) -> list[str]:
-    origin = run.record.origin
-    if not (origin and origin.precision):
+    if not run.only_precision:
         return request.precisions
-    if set(request.precision) - {origin.precision}:
+    if set(request.precision) - {run.only_precision}:
         raise InputError(
-            f"{origin.file} is in {origin.precision}, and is bundled as it is. For other precisions, export its "
-            ".keras file."
+            f"{run.record.result.model} is in {run.only_precision}, and is bundled as it is. "
+            "For other precisions, export its .keras file."
         )
-    return [origin.precision]
+    return [run.only_precision]
 
 
 def convert(run: Run, request: Request, builders: list[Path], folder: Path, notes: list[str]) -> Generator[Converted]:

@@ -15,7 +15,7 @@ from catalogue.backend import tf
 from catalogue.isolation import Report
 from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
-from catalogue.runtime.model import predict
+from catalogue.runtime.model import Model
 from catalogue.runtime.records import Json
 from catalogue.runtime.samples import Samples
 from export.bundle import file_name
@@ -42,8 +42,9 @@ class Scales(Enum):
 
 
 def calibration_calls(run: Run) -> Iterator[dict[str, np.ndarray]]:
+    feed = run.adapter and run.adapter.feed
     for number, call in enumerate(run.samples("calibration").calls()):
-        x = call["x"].astype(np.float32)
+        x = feed.apply(call["x"]) if feed else call["x"].astype(np.float32)
         if number == 0 and run.kind.pixels:
             x.flat[[0, -1]] = 0, 255  # so that the input's int8 steps are exactly the pixel values
         yield {"x": x}
@@ -58,7 +59,7 @@ def convert(saved_model: Path, precision: str, run: Run, request: Request) -> by
 
     def outputs(content: bytes, samples: Samples) -> np.ndarray:
         candidate.write_bytes(content)
-        return predict(candidate, samples)
+        return Model(candidate, adapter=run.adapter).predict_on_all_cores(samples)
 
     def fastest(scales: Scales) -> bytes:
         if precision == "int16x8" and request.runtime.narrow_biases:
@@ -130,7 +131,7 @@ def work(
         registry.load_files(builders)
         model = stages.compress(opened, request, report) if request.compresses else opened.model()
         if origin := opened.record.origin:
-            model = wrapping.wrapped(model, origin.adapter, opened.record.data.shape)
+            model = wrapping.wrapped(model, origin.adapter, opened.record.data.shape, fed=bool(origin.around))
         lowering.save(lowering.lower(model), saved_model, opened.decoder.output_name)
     for precision in precisions:
         report(started=precision)

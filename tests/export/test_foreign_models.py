@@ -346,3 +346,40 @@ def test_a_file_is_compared_on_the_same_samples_as_a_builder(photos, tmp_path):
     assert result["recommended"]["name"] == str(path) and "Nothing tells" in " ".join(result["warnings"])
     assert answers(result["recommended"]["bundle"], photos)[0].tolist() == [NAMES[one] for one in LABELS]
     assert json.loads((tmp_path / "out/results.json").read_text())["comparisons"]
+
+
+@pytest.fixture
+def prices(tmp_path):
+    x = RANDOM.uniform([20, 0], [200, 1], (300, 2)).astype("f")
+    y = x @ np.array([[3000], [50_000]], "f") + 10_000
+    noisy = y[:, 0] + RANDOM.normal(0, 20_000, 300)
+    pd.DataFrame(x, columns=["area", "view"]).assign(price=noisy).to_csv(tmp_path / "a.csv", index=False)
+    return DataOptions(str(tmp_path / "a.csv"), label="price"), y[:, 0]
+
+
+def values(bundle, data, precision=None):
+    return np.array([one["value"] for one in Bundle(bundle, precision).predict(data.data)])
+
+
+@pytest.mark.parametrize(
+    ("unit", "flags", "words"),
+    [(1, {}, "own units"), (1000, {}, "units of 1,000"), (7, {"output_std": 7}, "as stated")],
+)
+def test_a_regression_files_unit_is_found_or_stated(unit, flags, words, prices, tmp_path):
+    path = convert(tmp_path / "a.tflite", lambda x: (x @ np.array([[3000], [50_000]], "f") + 10_000) / unit, (1, 2))
+    result = export(path, data=prices[0], out=tmp_path / "out", target=TARGET if flags else "litert", **flags)
+    assert result["task"] == "regress" and words in " ".join(result["notes"])
+    np.testing.assert_allclose(values(result["bundle"], prices[0]), prices[1], rtol=1e-4)
+    if flags:
+        check_firmware(result, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_keras_regression_model_keeps_its_units_and_is_compared(prices, tmp_path):
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    model.set_weights([np.array([[3000], [50_000]]), np.array([10_000])])
+    model.save(tmp_path / "a.keras")
+    options = {"seeds": 1, "epochs": 1, "precision": ["int8"]}
+    result = compare(tmp_path / "a.keras", "mlp", data=prices[0], out=tmp_path / "out", **options)
+    assert result["recommended"]["name"].endswith("a.keras")
+    assert np.abs(values(result["recommended"]["bundle"], prices[0]) - prices[1]).mean() < 3000

@@ -100,6 +100,8 @@ def _are_numbered(classes: list[str], outputs: int) -> bool:
 
 def _readout(outputs: np.ndarray, hints: OutputHints) -> tuple[Readout, str]:
     """What makes a probability for each class, and a note. A single output is that of the second class."""
+    if hints.mean or hints.std:
+        raise InputError("--output-mean and --output-std are for regression. Leave them out, or add --task regress.")
     bounded = outputs.min() >= -ROUNDING and outputs.max() <= 1 + ROUNDING
     form = hints.form_among("probabilities", "logits") or ("probabilities" if bounded else "logits")
     if form == "logits":

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from catalogue.backend import keras, tf
-from catalogue.objectives import Objective, Skill
+from catalogue.objectives import Interpretation, Objective, OutputHints, Skill
+from catalogue.objectives.regress.foreign import interpret
 from catalogue.objectives.regress.labels import look_continuous, read_values
 from catalogue.runtime.decoders.regress import ValueDecoder
 from catalogue.runtime.errors import InputError, listed
@@ -107,6 +108,9 @@ class Regression(Objective):
 
         others = f"the mean scores {show(result['baseline_score'])}; 90% intervals hold {result['test_coverage']:.1%}"
         return details("val"), f"{details('test')}; {others}"
+
+    def interpret(self, outputs: np.ndarray, labels: np.ndarray, hints: OutputHints) -> Interpretation:
+        return interpret(ValueDecoder(self.names, self.mean.tolist(), self.scale.tolist()), outputs, labels, hints)
 
     def baseline(self, count: int) -> np.ndarray:
         return np.zeros((count, len(self.names)))
