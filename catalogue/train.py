@@ -13,7 +13,7 @@ from catalogue import cli, registry
 from catalogue.data.options import DataOptions
 from catalogue.messages import note
 from catalogue.runtime.errors import listed
-from catalogue.training.recipes import Recipe, Settings
+from catalogue.training.recipes import Settings
 
 if TYPE_CHECKING:
     from catalogue.data.dataset import Dataset
@@ -60,19 +60,10 @@ def command(
     *,
     data: cli.Data = DataOptions(),
     out: Path | None = None,
-    seed: int = Settings.seed,
-    recipe: Recipe = "tuned",
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    lr: float | None = None,
     assignments: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
-    augment: float | None = None,
-    clipnorm: float | None = None,
-    patience: int | None = None,
-    skip_below: float | None = None,
-    mixed_precision: Annotated[bool | None, Parameter(negative="--no-mixed-precision")] = None,
-    deterministic: Annotated[bool, Parameter(negative="--no-deterministic")] = True,
-    devices: int = 1,
+    settings: Annotated[
+        Settings, Parameter(name="*", negative=None, negative_bool="no-", negative_none=())
+    ] = Settings(),
     common: cli.Common = cli.Common(),
 ) -> None:
     """Train a model. Repeat the command to go on after an interruption, or to see the result again.
@@ -80,38 +71,10 @@ def command(
     Args:
         model: A builder's name; python -m catalogue lists them.
         out: The run folder (default: runs/MODEL-DATA).
-        seed: Sets the first weights, the shuffling and the augmentation, but never the split.
-        recipe: How to train.
-        epochs: Passes over the training data (default: the recipe's).
-        batch_size: Samples a step (default: the recipe's).
-        lr: The peak learning rate (default: the recipe's).
         assignments: NAME=VALUE for one of the builder's options; may be repeated.
-        augment: The strength of augmentation: 0 is none, 1 is usual (default: the recipe's).
-        clipnorm: Clip the gradient to this norm; 0 turns clipping off (default: the recipe's).
-        patience: Stop after this many epochs without a gain; 0 never stops early (default: the recipe's).
-        skip_below: On large data, let samples this near their target sit out; 0 takes all (default: the recipe's).
-        mixed_precision: Compute in float16 (default: on a GPU that gains from it).
-        deterministic: Use only ops that give the same bits every time.
-        devices: The number of GPUs to share each batch among.
     """
     run = train(
-        model,
-        data,
-        out=out,
-        options=cli.pairs(assignments, "--set"),
-        builders=common.builders,
-        seed=seed,
-        recipe=recipe,
-        epochs=epochs,
-        batch_size=batch_size,
-        lr=lr,
-        augment=augment,
-        clipnorm=clipnorm,
-        patience=patience,
-        skip_below=skip_below,
-        mixed_precision=mixed_precision,
-        deterministic=deterministic,
-        devices=devices,
+        model, data, out=out, options=cli.pairs(assignments, "--set"), builders=common.builders, **vars(settings)
     )
     result = run.result
     from catalogue.training.diagnosis import diagnose

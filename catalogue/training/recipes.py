@@ -73,7 +73,22 @@ OPTIONS = {"constant": {"conv_initializer": "he_normal"}}  # for the builders th
 
 @dataclass(frozen=True)
 class Settings:
-    """What the user chose; None leaves it to the recipe."""
+    """What the user chose; None leaves it to the recipe.
+
+    Args:
+        seed: Sets the first weights, the shuffling and the augmentation, but never the split.
+        recipe: How to train.
+        epochs: Passes over the training data (default: the recipe's).
+        batch_size: Samples a step (default: the recipe's).
+        lr: The peak learning rate (default: the recipe's).
+        augment: The strength of augmentation: 0 is none, 1 is usual (default: the recipe's).
+        clipnorm: Clip the gradient to this norm; 0 turns clipping off (default: the recipe's).
+        patience: Stop after this many epochs without a gain; 0 never stops early (default: the recipe's).
+        skip_below: On large data, let samples this near their target sit out; 0 takes all (default: the recipe's).
+        mixed_precision: Compute in float16 (default: on a GPU that gains from it).
+        deterministic: Use only ops that give the same bits every time.
+        devices: The number of GPUs to share each batch among.
+    """
 
     seed: int = 42
     recipe: Recipe = "tuned"
