@@ -17,7 +17,19 @@ from catalogue.runtime.notes import say
 from catalogue.runtime.samples import Samples
 from export.manifest import Manifest
 
-KEPT = ("label", "time", "rate", "window", "group", "group_by_name", "recording", "max_gap", "sheet", "fold")
+KEPT = (
+    "label",
+    "time",
+    "rate",
+    "window",
+    "group",
+    "group_by_name",
+    "recording",
+    "max_gap",
+    "image_size",
+    "sheet",
+    "fold",
+)
 REPLACED = {"time": ("rate",), "rate": ("time", "max_gap"), "group": ("group_by_name",), "group_by_name": ("group",)}
 
 

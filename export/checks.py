@@ -62,7 +62,7 @@ def within_noise(reference: np.ndarray, outputs: np.ndarray, run: Run) -> bool:
     """Whether these outputs for the validation samples are as good as the reference's, but for a standard error."""
     labels, objective = run.labels("val"), run.objective
     better, ours = (objective.merits(run.decoder.predict(one), labels) for one in (reference, outputs))
-    return Estimate.of(better - ours, objective.weights(labels)).within_noise()
+    return objective.as_good(better, Estimate.of(better - ours, objective.weights(labels)))
 
 
 def recommend(files: list[Checked], run: Run) -> str:

@@ -87,7 +87,8 @@ def choose(entries: list[Entry]) -> tuple[Entry, str] | None:
     if not fitting:
         return None
     best = max(fitting, key=lambda entry: (entry.scores.val_merit, -entry.row.bytes))
-    close = [entry for entry in fitting if best.scores.lead_over(entry.scores).within_noise()]
+    as_good = best.scores.folds[0].objective.as_good
+    close = [entry for entry in fitting if as_good(best.scores.by_sample, best.scores.lead_over(entry.scores))]
     winner, metric = min(close, key=lambda entry: entry.row.bytes), best.row.measure
     measure = f"{'balanced ' * (best.scores.weights is not None)}validation {metric.title}"
     among = "that fit the budget" if len(fitting) < len(entries) else "compared"

@@ -25,7 +25,7 @@ class Cutoffs:
     Attributes:
         ranges: Stretches of the hashes, as fractions from 0 to 1, in which no sample trained or validated.
         digest: Of all the samples, labels and groups, in any order.
-        counts: Of the sizes of the classes, unless they are all equal.
+        labels: Of the labels alone, where other data would hardly have the same.
         landmarks: Checksums of pairs of training samples. Only someone who has both samples can match one.
         half_landmarks: The same for halves of a table's rows, which show rows that were edited.
         fold: That of --fold.
@@ -36,7 +36,7 @@ class Cutoffs:
 
     ranges: list[list[float]]
     digest: str
-    counts: str | None
+    labels: str | None
     landmarks: list[str]
     half_landmarks: list[str]
     fold: str | None
@@ -55,7 +55,7 @@ class Cutoffs:
         # As Good and Turing showed, that chance is the share of samples that occur more than once.
         repeats = pd.Series(raw.identity.contents[seen]).duplicated(keep=False).mean() if raw.identity.coincide else 0
         about = raw.options.fold, raw.options.grouped, round(float(repeats), 3), len(parts["train"])
-        return cls(ranges, digest(raw), counts(raw), whole, halves, *about)
+        return cls(ranges, digest(raw), raw.labels.checksum(), whole, halves, *about)
 
     def cover(self, keys: np.ndarray) -> np.ndarray:
         """Whether each key lies in one of the ranges."""
@@ -82,11 +82,6 @@ def digest(raw: RawData) -> str:
     facts += [] if identity.groups is None else [identity.groups]
     facts += [] if raw.given is None else [raw.given == part for part in ("train", "val", "test")]
     return f"{hashing.mix(*facts)[labelled].sum():016x}"
-
-
-def counts(raw: RawData) -> str | None:
-    sizes = np.bincount(raw.labels.strata[raw.labels.known])
-    return f"{hashing.mix(np.arange(len(sizes)), sizes).sum():016x}" if np.ptp(sizes) else None
 
 
 def _in_order(raw: RawData, indices: np.ndarray, marks: Marks | None = None) -> tuple[np.ndarray, np.ndarray]:

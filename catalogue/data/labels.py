@@ -22,6 +22,7 @@ class LabelColumns(NamedTuple):
     continuous: bool | None = None  # whether they are measurements, if the user has said so
     distinct_spellings: tuple[str, ...] = ()  # classes of their own, even where they differ only in letter case
     from_sheet: bool = False  # the last row may then be a footer
+    cut_at_dot: bool = False  # they are the start of names such as 2.37.csv, so may have lost their decimals
 
     @classmethod
     def of(cls, values: ArrayLike | list[str | None], where: str, continuous: bool | None = None) -> LabelColumns:
@@ -61,6 +62,10 @@ class Labels:
 
     def hashes(self) -> np.ndarray:
         raise NotImplementedError
+
+    def checksum(self) -> str | None:
+        """Of these labels in any order; None if unrelated data may well have the same."""
+        return f"{self.hashes()[self.known].sum():016x}"
 
     def bins(self) -> np.ndarray:
         """A small number for each sample, shared by those with like labels."""

@@ -91,12 +91,15 @@ def _by_run(
         if raw.options.grouped and (count := int(in_seen_group[wanted[~used[wanted]]].sum())):
             say(f"{count:,} of the scored samples are of groups that {provenance.model} has seen, which flatters it.")
     else:
-        if not used.any():
-            if raw.name == provenance.dataset or (known.counts and known.counts == cutoffs.counts(raw)):
-                raise provenance.unknown(raw, "it looks like the training set, but its samples have changed.")
-        elif known.grouped and not raw.options.grouped:
+        same_labels = known.labels and known.labels == raw.labels.checksum()
+        few = used.sum() < 0.5 * min(known.samples, len(labelled))
+        if (same_labels and used.sum() < 0.9 * min(known.samples, len(labelled))) or (
+            few and raw.name == provenance.dataset
+        ):
+            raise provenance.unknown(raw, "it looks like the training set, but its samples have changed.")
+        if used.any() and known.grouped and not raw.options.grouped:
             raise provenance.unknown(raw, "the column that it was split by is missing.")
-        elif raw.identity.lasting:
+        if used.any() and raw.identity.lasting:
             used = np.isin(units.ranks, units.ranks[used | in_seen_group])
         wanted = labelled
         with suppress(InputError):  # too few to split

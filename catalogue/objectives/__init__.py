@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from catalogue.runtime.adapter import Readout
     from catalogue.runtime.decoders import Decoder
     from catalogue.runtime.records import Json
+    from catalogue.statistics import Estimate
     from catalogue.training.recipes import Plan, Tuning
 
 DEFAULT = "classify"
@@ -129,6 +130,10 @@ class Objective:
         """How much each sample counts in choosing a model; None if all count alike."""
         return None
 
+    def as_good(self, merits: np.ndarray, lead: Estimate) -> bool:
+        """Whether a model may stand in for a better one, which has these merits and this lead over it."""
+        return lead.within_noise()
+
     def score(self, merit: float) -> float:
         """The metric, from the mean merit."""
         raise NotImplementedError
@@ -170,17 +175,17 @@ class Objective:
     # Yardsticks and diagnosis
 
     def baseline(self, count: int) -> np.ndarray:
-        """That constant, as the outputs for so many samples."""
+        """The outputs of the best constant prediction, for so many samples."""
         raise NotImplementedError
 
     def ensemble(self, x: np.ndarray, labels: np.ndarray) -> Any:
-        """That ensemble, fitted to these shuffled rows. It has scikit-learn's `predict`."""
+        """The tree ensemble, fitted to these shuffled rows. It has scikit-learn's `predict`."""
         raise NotImplementedError
 
     def skill(self, outputs: np.ndarray, labels: np.ndarray) -> Skill:
         raise NotImplementedError
 
-    def strata(self, labels: np.ndarray) -> np.ndarray:
+    def bins(self, labels: np.ndarray) -> np.ndarray:
         """A small number for each sample, shared by those whose inputs should be alike."""
         raise NotImplementedError
 

@@ -65,7 +65,7 @@ def _unlike_training(run: Run) -> Finding | None:
 
     # Each feature's or channel's level, less that of training samples with a like label.
     known, new = (one.arrays["x"].reshape(len(one), -1, one.shape[-1]).mean(1) for one in (train, val))
-    ours, theirs = run.objective.strata(train.labels), run.objective.strata(val.labels)
+    ours, theirs = run.objective.bins(train.labels), run.objective.bins(val.labels)
     centres = np.zeros((max(ours.max(), theirs.max()) + 1, known.shape[1]))
     np.add.at(centres, ours, known / np.bincount(ours)[ours, None])
     known, new = known - centres[ours], (new - centres[theirs])[np.isin(theirs, ours)]

@@ -142,7 +142,7 @@ class Trainer:
             self._best_merits = merits
         # Under `tuned`, a later round wins unless it is a standard error behind: its rate has decayed further.
         behind = Estimate.of(self._best_merits - merits, weights, dataset.groups_of("val"))
-        if is_best or (plan.recipe == "tuned" and behind.within_noise()):
+        if is_best or (plan.recipe == "tuned" and objective.as_good(self._best_merits, behind)):
             state.kept_epoch, self._kept = last, self.model.get_weights()
         return row
 

@@ -199,3 +199,32 @@ def test_a_comparison_prefers_the_lower_error_and_shows_its_yardsticks(tmp_path)
     low, high = mean["test_interval"]
     assert low < mean["test_score"] < high < 1.5 * low
     assert pd.read_csv(tmp_path / "targets.csv")["test_r2"].iloc[0] > 0.97
+
+
+def test_one_huge_miss_is_never_taken_for_noise():
+    objective = fitted(ValueDecoder(["y"], [0], [1]))
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        truth = random.normal(size=(1000, 1))
+        good = truth + random.normal(0, 0.05, truth.shape)
+        bad = good + random.normal(0, 0.005, truth.shape) + 20 * (np.arange(1000) == 0)[:, None]
+        assert objective.excess_loss(bad, good, truth, 0.01)
+
+
+def test_rounded_training_rows_and_other_targets_are_not_scored_unawares(two_targets, tmp_path):
+    export(two_targets, precision="float32")
+    table = houses(1500).rename(columns={"leak": "rent"})
+    houses(1500).assign(area=lambda t: t["area"].round(-1)).to_csv(tmp_path / "rounded.csv", index=False)
+    with pytest.raises(InputError, match="looks like the training set"):
+        benchmark(two_targets.folder, data=tmp_path / "rounded.csv")
+    table.to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(InputError, match="predicts price, leak"):
+        benchmark(two_targets.folder, data=DataOptions(str(tmp_path / "other.csv"), label=["rent", "price"]))
+
+
+def test_values_in_file_names_never_lose_their_decimals(tmp_path):
+    for number in range(30):
+        readings = pd.DataFrame({"t": range(32), "a": np.random.default_rng(number).random(32)})
+        readings.to_csv(tmp_path / f"{number % 3}.{number + 10}.take.csv", index=False)
+    with pytest.raises(InputError, match="2 or 2.37"):
+        load(DataOptions(str(tmp_path), window=16, task="regress"))

@@ -64,6 +64,10 @@ def _by_name(root: Path, kind: FileType) -> FileList | None:
     files = unlabelled(root, [path for path in paths if dotted[path]])
     labels, _, ids = zip(*(name.rpartition("/")[2].partition(".") for name in files.names), strict=True)
     files.names, files.labels = list(ids), _label_columns(root, list(labels), files.given)
+    decimal = all(
+        re.fullmatch(r"-?\d+\.\d+(\..*)?", f"{label}.{rest}") for label, rest in zip(labels, ids, strict=True)
+    )
+    files.labels = files.labels._replace(cut_at_dot=decimal)
     files.notes.append("Each file's label is its name up to the first dot.")
     if others := [path for path in paths if not dotted[path]]:
         files.details.append(f"Left out, as they are not named LABEL.ID: {listed(others)}.")

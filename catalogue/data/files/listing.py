@@ -26,7 +26,8 @@ PAPERWORK = (".labels", ".md", "readme.txt")
 def holds(path: Path, options: DataOptions, kind: FileType, share: float = 0.75) -> bool:
     """Whether this is a table of such files, or a folder in which they make up more than that share."""
     if not path.is_dir():
-        return is_table_file(path) and bool(tables.file_column(path, options, kind))
+        meant = bool(options.window or options.image_size or options.group_by_name)
+        return is_table_file(path) and bool(tables.file_column(path, options, kind, meant))
     for count in (SURVEYED, None):  # the first few mostly tell
         names = [name for name in map(str.lower, islice(files_under(path), count)) if not name.endswith(PAPERWORK)]
         if sum(name.endswith(kind.endings) for name in names) <= share * len(names):

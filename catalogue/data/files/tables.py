@@ -14,6 +14,7 @@ from catalogue.data.files import FileList, FileType, stem
 from catalogue.data.files.locating import candidates, locate
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
+from catalogue.kinds.tables.column_types import looks_like_id
 from catalogue.kinds.tables.columns import LabelledTable, filled_column, label_columns, read_columns
 from catalogue.runtime.arrays import open_bytes
 from catalogue.runtime.errors import InputError, listed, reading
@@ -23,8 +24,11 @@ HEAD_BYTES, HEAD_ROWS = 2**14, 50
 HEADING = r"(file|image|img|photo)[ _]?(name|path|id)?|fname|path"  # under which names may lack their ending
 
 
-def file_column(path: Path, options: DataOptions, kind: FileType) -> str | None:
-    """The column that names such files. If none of them is found, a table with other features is just a table."""
+def file_column(path: Path, options: DataOptions, kind: FileType, meant: bool = True) -> str | None:
+    """The column that names such files. If none of them is found, a table with other features is just a table.
+
+    Unless the files are plainly `meant`, so is one with several columns of numbers, such as features made from them.
+    """
     with suppress(InputError):  # whoever reads the table will tell
         with reading(path):
             head, is_text = _head(path)
@@ -34,6 +38,8 @@ def file_column(path: Path, options: DataOptions, kind: FileType) -> str | None:
         table = sheets.read(path, LabelledTable.text(options), sheet=options.sheet, content=content, codes=True)
         taken = {*map(sheets.key, (*LabelledTable.text(options), *options.ignore)), "fold"}
         free = [name for name in table.columns if name not in taken]
+        if not meant and sum(cells.is_numeric(table[name]) and not looks_like_id(table[name]) for name in free) > 1:
+            return None
         for name in sorted(free, key=lambda one: not re.fullmatch(HEADING, one)):
             names = table[name].dropna().head(HEAD_ROWS).astype(str)
             ended = names.str.lower().str.endswith(kind.endings).mean() > 0.5

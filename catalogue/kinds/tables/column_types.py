@@ -124,6 +124,8 @@ def why_unusable(column: pd.Series) -> str | None:
         return f"it looks like an ID. To keep it, add {flag(name, 'number')}" if looks_like_id(column) else None
     kind = column_type(column)
     if kind == "category" and _seldom_recur(column):
+        if column.dropna().head(20).str.contains(r"\w\.[A-Za-z]{3,4}$").all() and not column.str.contains("@").any():
+            return "it seems to name files. To train on those, add --image-size N or --window N"
         return f"it looks like an ID or free text. To keep it, add {flag(name, 'category')}"
     surveyed = values[: 10 * cells.SURVEYED].tolist()
     if kind != "date" and (what := personal.what_is_personal(name, surveyed)):

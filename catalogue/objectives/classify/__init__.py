@@ -128,7 +128,7 @@ class Classification(Objective):
         value = self.decoder.scores(outputs, labels)["balanced_accuracy"]
         return Skill("Balanced accuracy", value, math.sqrt(value * (1 - value) / len(labels)), low=0.85)
 
-    def strata(self, labels: np.ndarray) -> np.ndarray:
+    def bins(self, labels: np.ndarray) -> np.ndarray:
         return labels
 
     def label_shift(self, labels: np.ndarray) -> str | None:

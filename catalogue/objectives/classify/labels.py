@@ -27,6 +27,11 @@ class ClassLabels(Labels):
     def hashes(self) -> np.ndarray:
         return hashing.of_texts([name.casefold() for name in self.names])[self.values]
 
+    def checksum(self) -> str | None:
+        """By the sizes of the classes, since those may have been renamed."""
+        sizes = np.bincount(self.values[self.known])
+        return f"{hashing.mix(np.arange(len(sizes)), sizes).sum():016x}" if np.ptp(sizes) else None
+
     def require_variety(self, what: str) -> None:
         if len(present := np.flatnonzero(np.bincount(self.values[self.known]))) == 1:
             raise InputError(f"{what} has only one class, {self.names[present[0]]!r}. Add samples of another.")

@@ -18,6 +18,7 @@ from catalogue.runtime.records import Json
 from catalogue.statistics import Estimate
 from catalogue.training.recipes import Plan, Tuning
 
+MOST_NOISE = 1.1  # times the RMSE
 EXTREMES = 2  # samples at either end of each target that join the calibration, so that int8 can reach those values
 
 
@@ -77,6 +78,10 @@ class Regression(Objective):
     def merits(self, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return -np.square((predictions - labels) / self.scale).mean(1)
 
+    def as_good(self, merits: np.ndarray, lead: Estimate) -> bool:
+        """One huge miss is a standard error of its own, whatever its size, so noise excuses only so much."""
+        return lead.within_noise() and lead.mean <= (MOST_NOISE**2 - 1) * -merits.mean()
+
     def score(self, merit: float) -> float:
         return math.sqrt(max(-merit, 0)) * (float(self.scale[0]) if len(self.scale) == 1 else 1)
 
@@ -93,7 +98,7 @@ class Regression(Objective):
         squares = [np.square(self.decoder.predict(outputs) - labels).T for outputs in (ours, reference)]
         for name, new, old in zip(self.names, *squares, strict=True):
             after, before = math.sqrt(new.mean()), math.sqrt(old.mean())
-            if tolerance < 1 and after > before * (1 + tolerance) and not Estimate.of(new - old).within_noise():
+            if tolerance < 1 and after > before * (1 + tolerance) and not self.as_good(-old, Estimate.of(new - old)):
                 show = self.metric.show
                 return f"it loses on {name!r}: the validation RMSE rises from {show(before)} to {show(after)}."
         return None
@@ -125,7 +130,7 @@ class Regression(Objective):
         unexplained = Estimate.of(-self.merits(self.decoder.predict(outputs), labels))
         return Skill("The explained share of the variance", 1 - unexplained.mean, unexplained.error, low=0.3)
 
-    def strata(self, labels: np.ndarray) -> np.ndarray:
+    def bins(self, labels: np.ndarray) -> np.ndarray:
         return np.digitize(self.targets(labels)[:, 0], [-0.5, 0.5])
 
     def label_shift(self, labels: np.ndarray) -> str | None:

@@ -56,9 +56,12 @@ class ValueLabels(Labels):
         return ValueDecoder(self.names, **vars(Scaling.fit(self.values)))
 
     def matched(self, names: list[str], where: str) -> np.ndarray:
-        if len(names) != len(self.names):
+        if {*names} == {*self.names}:
+            return self.values[:, [self.names.index(name) for name in names]]
+        if len(names) != len(self.names) or {*names} & {*self.names}:
             raise InputError(f"The model predicts {listed(names)}, but {where} has {listed(self.names)}. Use --label.")
-        return self.values[:, [self.names.index(name) for name in names]] if {*names} == {*self.names} else self.values
+        say(f"{listed(self.names)} in {where} is taken for the model's {listed(names)}.")
+        return self.values
 
 
 def look_continuous(columns: LabelColumns) -> bool:
@@ -87,6 +90,11 @@ def look_continuous(columns: LabelColumns) -> bool:
 
 def read_values(columns: LabelColumns, chosen: bool = False) -> ValueLabels:
     table = columns.table
+    if columns.cut_at_dot:
+        raise InputError(
+            f"{columns.where} has names such as 2.37.csv, where the label may be 2 or 2.37. "
+            "List the files and their values in a table."
+        )
     values = np.stack([cells.numbers(table, _plain_numbers(table[name]), REMEDY) for name in table], 1)
     labels = ValueLabels(values, list(map(str, table.columns)))
     if not labels.known.any():

@@ -66,7 +66,7 @@ class Decoder:
         raise NotImplementedError
 
     def line(self, answer: Json) -> str:
-        """One of those as `predict.py` prints it."""
+        """One of the `answers` as `predict.py` prints it."""
         raise NotImplementedError
 
     def calibrated(self, outputs: np.ndarray, labels: np.ndarray) -> Decoder:
