@@ -116,7 +116,7 @@ def _every_sample(manifest: Manifest, options: DataOptions) -> tuple[Samples, st
     """Of the data that a Keras model was just exported with."""
     raw = loading.read(options, manifest.encoder)
     samples = raw.encode(manifest.encoder)
-    samples.arrays["labels"] = raw.labels.matched(manifest.decoder.names, raw.name)
+    samples.arrays["labels"] = raw.labels.matched(manifest.decoder, raw.name)
     return samples.take(np.flatnonzero(raw.labels.known)), raw.name
 
 

@@ -44,7 +44,7 @@ def held_out(
         if part == "all":
             raise InputError(f"{run.folder} was trained on {options.data}. Leave out --part all.")
         return run.samples("test"), raw.name
-    labels, samples = raw.labels.matched(manifest.decoder.names, raw.name), raw.encode(manifest.encoder)
+    labels, samples = raw.labels.matched(manifest.decoder, raw.name), raw.encode(manifest.encoder)
     raw.check(manifest.encoder)
     seen, model = run and run.seen(), str(run.folder if run else folder)
     indices = scorable(

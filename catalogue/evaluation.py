@@ -60,8 +60,8 @@ def store(
     calibration = dataset.calibration() if labelled else dataset.splits["train"]
     parts = {"calibration": calibration, "val": dataset.splits["val"], "test": dataset.splits["test"]}
     outputs = {part: predict(indices) for part, indices in parts.items()}
-    val, test = dataset.labels("val"), dataset.labels("test")
-    decoder = dataset.decoder.calibrated(outputs["val"], val)
+    val, test, groups = dataset.labels("val"), dataset.labels("test"), dataset.groups_of("val")
+    decoder = dataset.decoder.calibrated(outputs["val"], val, groups)
     result = Result(
         model=network.name,
         samples={part: len(indices) for part, indices in dataset.splits.items()},
@@ -73,6 +73,7 @@ def store(
         result=result,
         data=dataset.record().model_copy(update={"decoder": decoder}),
         parts={part: len(indices) for part, indices in parts.items()},
+        val_groups=None if groups is None else np.unique(groups, return_inverse=True)[1].tolist(),
         training=training,
         origin=origin,
         layers=network.layers,

@@ -128,6 +128,7 @@ class RunRecord(StoredRecord):
     result: Result
     data: DataRecord
     parts: dict[str, int]  # the size of each of STORED_PARTS
+    val_groups: list[int] | None = None  # where validation samples come in groups, the number of each one's
     training: Training | None  # None for a model that was trained elsewhere
     origin: Origin | None = None  # only for such a model
     layers: list[Layer]
@@ -240,6 +241,10 @@ class Run:
         """Their labels, without loading the samples."""
         with np.load(self.folder / "samples.npz", allow_pickle=False) as file:
             return file["labels"][self._rows(part)]
+
+    @property
+    def val_groups(self) -> np.ndarray | None:
+        return np.array(self.record.val_groups) if self.record.val_groups else None
 
     def outputs(self, part: str) -> np.ndarray:
         """What the original model gives for those samples."""

@@ -39,7 +39,7 @@ def check(path: Path, precision: str, run: Run, request: Request) -> Checked:
         raise WorkError(f"its {run.decoder.output_name} differ from {original} by up to {difference:.3g}.")
     if run.has_data and (loss := run.objective.excess_loss(on_val, reference, val.labels, request.tolerance / 100)):
         raise WorkError(loss)
-    decoder = run.decoder.calibrated(on_val, val.labels)
+    decoder = run.decoder.calibrated(on_val, val.labels, run.val_groups)
     artifact = Artifact(
         precision=precision,
         file=path.name,
@@ -62,7 +62,7 @@ def within_noise(reference: np.ndarray, outputs: np.ndarray, run: Run) -> bool:
     """Whether these outputs for the validation samples are as good as the reference's, but for a standard error."""
     labels, objective = run.labels("val"), run.objective
     better, ours = (objective.merits(run.decoder.predict(one), labels) for one in (reference, outputs))
-    return objective.as_good(better, Estimate.of(better - ours, objective.weights(labels)))
+    return objective.as_good(better, Estimate.of(better - ours, objective.weights(labels), run.val_groups))
 
 
 def recommend(files: list[Checked], run: Run) -> str:

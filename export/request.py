@@ -83,7 +83,8 @@ class Request:
             return f"{reason} Try int16x8, or a higher --tolerance."
         if self.prune or self.weight_clusters:
             return f"{reason} Try less compression, more --epochs or a higher --tolerance."
-        return f"{reason} Try more --epochs." if self.qat else f"{reason} Try --qat, which fine-tunes for int8."
+        remedy = "more --epochs" if self.qat else "--qat, which fine-tunes for int8"
+        return f"{reason} Try {remedy}; or int16x8, or a higher --tolerance."
 
     @property
     def folder_name(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -87,8 +87,8 @@ class Labels:
         """The decoder of a model that is trained on these labels."""
         raise NotImplementedError
 
-    def matched(self, names: list[str], where: str) -> np.ndarray:
-        """The values, for a model whose outputs have these names."""
+    def matched(self, decoder: Any, where: str) -> np.ndarray:
+        """The values, for the model that has this decoder."""
         raise NotImplementedError
 
 

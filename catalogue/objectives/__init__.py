@@ -68,6 +68,7 @@ class Objective:
     baseline_name: ClassVar[str]  # of the best constant prediction
     ensemble_name: ClassVar[str]  # of the tree ensemble that a network should beat
     aliases: ClassVar[dict[str, str]] = {}  # more names for keys of a command's JSON
+    bears_clipping: ClassVar[bool] = True  # cutting off rare, large activations costs little
     chance_loss: float  # of a model that knows nothing
 
     def __init__(self, decoder: Decoder) -> None:

@@ -71,12 +71,12 @@ class KernelOnly(tfmot.quantization.keras.QuantizeConfig):
         return {}
 
 
-def _range_layer(extremes: list[tuple[float, float]]) -> keras.Layer:
-    """Rounds to int8 between the extremes of a usual batch, so that rare outliers don't coarsen every step.
+def _range_layer(extremes: list[tuple[float, float]], clip: bool) -> keras.Layer:
+    """Rounds to int8. With `clip`, between the extremes of a usual batch, so that outliers don't coarsen every step.
 
     The converter takes the range from this layer, in place of calibrating one.
     """
-    low, high = np.mean(extremes, 0).tolist()
+    low, high = np.mean(extremes, 0).tolist() if clip else (float(np.min(extremes)), float(np.max(extremes)))
     quantizer = library.quantizers.FixedQuantizer(8, min(low, 0), max(high, 1e-6), narrow_range=False)
     return layers.Lambda(lambda x: quantizer(x, False, None), lambda shape: shape, mask=lambda _, mask: mask)
 
@@ -126,7 +126,7 @@ def _ranges(model: keras.Model, tuner: Tuner) -> dict[Any, keras.Layer]:
     for batch in np.array_split(samples, max(1, len(samples) // RANGE_BATCH)):
         see(None, batch)
         graph.watch(model, batch, see)
-    return {layer: _range_layer(seen) for layer, seen in extremes.items()}
+    return {layer: _range_layer(seen, tuner.dataset.objective.bears_clipping) for layer, seen in extremes.items()}
 
 
 def _with_ranges(model: keras.Model, wrappers: dict[Any, Any], ranges: dict[Any, Any]) -> keras.Model:

@@ -79,7 +79,7 @@ class Search:
         return Match(feeding.form.encoder, adapter, reading.decoder, samples, objective.score(merits.mean()), notes)
 
     def _labels(self, decoder: Decoder) -> np.ndarray:
-        return self.raw.labels.matched(decoder.names, self.raw.name)
+        return self.raw.labels.matched(decoder, self.raw.name)
 
     def _feedings(self) -> list[Feeding]:
         raw, train = self.raw, self.parts["train"]

@@ -23,6 +23,7 @@ from catalogue.runtime.notes import collected
 from catalogue.train import train
 from export import export
 from export.manifest import Manifest
+from tests import support
 from tests.export.test_classifier import HEADERS, compile_in
 from tests.export.test_firmware import CORTEX_M4
 
@@ -76,6 +77,7 @@ def test_labels_as_people_write_them_give_the_same_values(tmp_path):
     ("change", "options", "message"),
     [
         (lambda t: t.assign(price=t["price"].astype(object).mask(t.index == 7, "ask")), {}, "row 9.*'ask' is not a n"),
+        (lambda t: t.assign(price=t["price"].mask(t.index < 9, -999)), {}, "row 2.*missing value"),
         (lambda t: t.assign(price=3), {"task": "regress"}, "only one value"),
         (lambda t: t, {"label": "town", "task": "regress"}, "not a number"),
         (lambda t: t, {"label": ["town", "price"]}, "2 labels"),
@@ -228,3 +230,51 @@ def test_values_in_file_names_never_lose_their_decimals(tmp_path):
         readings.to_csv(tmp_path / f"{number % 3}.{number + 10}.take.csv", index=False)
     with pytest.raises(InputError, match="2 or 2.37"):
         load(DataOptions(str(tmp_path), window=16, task="regress"))
+
+
+def test_intervals_set_on_few_groups_hold_for_new_groups():
+    random, shares = np.random.default_rng(0), []
+
+    def draw(groups):
+        errors = random.normal(size=groups).repeat(10) + random.normal(0, 0.5, 10 * groups)
+        return np.zeros((10 * groups, 1)), errors[:, None]
+
+    for _ in range(200):
+        decoder = ValueDecoder(["y"], [0], [1]).calibrated(*draw(6), np.arange(60) // 10)
+        shares.append(decoder.scores(*draw(50))["coverage"])
+    assert np.mean(shares) > 0.9
+
+
+def test_windows_end_where_a_slower_sensor_gives_a_label(tmp_path):
+    rows = np.arange(20_000)
+    table = pd.DataFrame({"t": rows, "a": np.random.default_rng(0).normal(size=len(rows)).round(3)})
+    dataset = read(
+        tmp_path / "a.csv", table.assign(y=(table["a"] * 7).where(rows % 50 == 0)), "y", time="t", window=100
+    )
+    assert len(dataset.raw.labels) == 199 < len(dataset.samples)
+    last = dataset.encoder.scaling.undo(dataset.samples.values)[:, -1]
+    np.testing.assert_allclose(7 * last, dataset.samples.labels, atol=1e-4)
+
+
+def test_labels_in_another_unit_are_not_scored_unawares(tmp_path):
+    def labels(spelling, factor=1):
+        table = houses().assign(price=lambda t: (t["price"] * factor).map(spelling.format))
+        return read(tmp_path / "a.csv", table).raw.labels
+
+    euros = labels("{:.0f} €").fit()
+    with pytest.raises(InputError, match=r"in \$, but the model in €"):
+        labels("${:.0f}").matched(euros, "new")
+    with collected() as said:
+        labels("{:.1f}", 0.001).matched(euros, "new")
+    assert "Check its unit" in said[-1]
+
+
+def test_a_table_never_takes_the_photos_of_another_data_set(tmp_path):
+    support.write_photos(tmp_path / "day1", classes=["images"])
+    for day in ("day1", "day2"):
+        (tmp_path / day).mkdir(exist_ok=True)
+        table = pd.DataFrame({"file": [f"{n}.png" for n in range(30)], "label": np.arange(30) / 7})
+        table.to_csv(tmp_path / day / "labels.csv", index=False)
+    assert load(tmp_path / "day1/labels.csv").kind.name == "images"
+    with pytest.raises(InputError, match="can't find 0.png"):
+        load(tmp_path / "day2/labels.csv")

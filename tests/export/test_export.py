@@ -102,7 +102,7 @@ def test_a_file_is_converted_once_for_all_bundles(digits_run, digits_export, tmp
 def test_a_rare_class_weighs_in_the_choice_of_precision():
     labels = np.repeat([0, 1], [980, 20])
     decoder = ClassDecoder(["a", "b"], [4900, 100])
-    run = SimpleNamespace(decoder=decoder, objective=fitted(decoder), labels=lambda part: labels)
+    run = SimpleNamespace(decoder=decoder, objective=fitted(decoder), labels=lambda part: labels, val_groups=None)
     # Four common samples are won, and four rare ones lost.
     reference, hits = (np.eye(2)[labels ^ wrong] for wrong in (np.arange(1000) < 4, np.arange(1000) >= 996))
     assert not checks.within_noise(reference, hits, run) and checks.within_noise(hits, reference, run)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import posixpath
 import re
@@ -27,7 +28,11 @@ def candidates(table_path: Path, names: list[str], endings: tuple[str, ...]) -> 
     """From the nearest place that has most of the files, so that a missing one is not taken from another data set."""
     names, home, best = _relative(names), table_path.parent, list[dict[Path, str]]()
     above = Path(os.path.normpath(home / ".."))
-    for folders in ([home], _within(home, 3), _within(above, 2)):
+    # Names such as 0001 are everywhere, and a folder with a table of this name is another data set.
+    ended = any(name.lower().endswith(endings) for name in names)
+    rivals = {path.parent for path in above.glob(f"*/{glob.escape(table_path.name)}")}
+    beside = (one for one in _within(above, 2) if ended and rivals.isdisjoint([one, *one.parents]))
+    for folders in ([home], _within(home, 3), beside):
         found = _search(list(islice(folders, MAX_FOLDERS)), names, endings)
         best = max(best or found, found, key=lambda one: sum(map(bool, one)))
         if 2 * sum(map(bool, best)) > len(names):

@@ -87,6 +87,8 @@ def from_table(path: Path, column: str, options: DataOptions, kind: FileType) ->
         files.notes.append(f"Not used: {listed(map(repr, unused))}. To train on those instead, --ignore {column}.")
     if len(found) < len(table):
         files.notes.append(f"Left out {len(table) - len(found):,} rows whose file is missing, or listed twice.")
+    if not Path(found.iloc[0]).is_relative_to(path.parent):
+        files.details.append(f"Its files are outside its folder, as in {found.iloc[0]}.")
     if missing:
         files.details.append(f"Missing files of {path}: {missing}.")
     return files

@@ -55,8 +55,8 @@ class Readings(RawData):
     def encode_for_training(self, encoder: RecordingEncoder, train: np.ndarray) -> Samples:
         """Training also gets the windows that start between those of its part."""
         covered, last = self._covered(train), self.window - 1
-        more = window_starts(self.ordered.stretches, self.window, max(1, self.window // TRAINING_OVERLAP))
-        more = more[covered[more] & covered[more + last] & self.sheet.labels.known[self.ordered.rows[more + last]]]
+        more = _labelled_starts(self.sheet, self.ordered, self.window, max(1, self.window // TRAINING_OVERLAP))
+        more = more[covered[more] & covered[more + last]]
         return self.encode(encoder, np.concatenate([self.starts, np.setdiff1d(more, self.starts)]))
 
     def _covered(self, windows: np.ndarray) -> np.ndarray:
@@ -77,6 +77,21 @@ class Readings(RawData):
     def check(self, encoder: RecordingEncoder) -> None:
         names = self.timeline.names_at(self.sheet.table, self.ordered.rows[self.starts])
         encoder.check(self.as_stored()[0], names, self.options.data)
+
+
+def _labelled_starts(sheet: LabelledTable, ordered: Ordered, window: int, hop: int) -> np.ndarray:
+    """A window has the label of its last row. Where a slower sensor gives the labels, windows end at its readings."""
+    known = sheet.labels.known[ordered.rows]
+    sparse = not sheet.labels.discrete and known.mean() < 0.9
+    starts = window_starts(ordered.stretches, window, 1 if sparse else hop)
+    starts = starts[known[starts + window - 1]]
+    if not sparse:
+        return starts
+    kept, place = [], 0
+    while place < len(starts):
+        kept.append(place)
+        place = int(np.searchsorted(starts, starts[place] + hop))
+    return starts[kept]
 
 
 def _is_meant(path: Path, options: DataOptions) -> bool:
@@ -109,8 +124,7 @@ def cut_windows(
     if sheet.given is not None:  # no window may cross the user's split either
         changes = np.concatenate([[0], np.cumsum(sheet.given[rows[1:]] != sheet.given[rows[:-1]])])
         ordered = ordered._replace(stretches=ordered.stretches + changes)
-    starts, known = window_starts(ordered.stretches, window, window), sheet.labels.known[rows]
-    starts = starts[known[starts + window - 1]]  # a window has the label of its last row
+    starts, known = _labelled_starts(sheet, ordered, window, window), sheet.labels.known[rows]
     if not len(starts) or not ordered.step:
         longest = np.bincount(ordered.stretches).max()
         raise InputError(

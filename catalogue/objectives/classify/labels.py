@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -55,8 +57,8 @@ class ClassLabels(Labels):
     def fit(self) -> ClassDecoder:
         return ClassDecoder(self.names, np.bincount(self.values, minlength=len(self.names)).tolist())
 
-    def matched(self, names: list[str], where: str) -> np.ndarray:
-        places = match_classes(self.names, names)
+    def matched(self, decoder: Any, where: str) -> np.ndarray:
+        places = match_classes(self.names, decoder.names)
         if unknown := [name for name, place in zip(self.names, places, strict=True) if place < 0]:
             raise InputError(f"{where} has classes that the model lacks: {listed(unknown)}. Use matching data.")
         return places[self.values]
@@ -70,7 +72,7 @@ def read_classes(columns: LabelColumns, chosen: bool = False) -> ClassLabels:
     """The classes are named by their commonest spellings."""
     table, where = columns.table, columns.where
     if table.shape[1] > 1:
-        raise InputError(f"{where} has {table.shape[1]} labels for each sample, but a sample has one class. Give one.")
+        raise InputError(f"{where} has {table.shape[1]} labels for each sample. Give one, or only numbers.")
     codes, distinct = pd.factorize(table.iloc[:, 0])
     spellings = pd.Series(distinct).astype("string").str.strip().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
     keys = cells.categories(spellings)

@@ -30,6 +30,7 @@ class Regression(Objective):
     baseline_name = "mean"
     ensemble_name = "histogram boosting"
     chance_loss = 0.5
+    bears_clipping = False
     claims = staticmethod(look_continuous)
     read = staticmethod(read_values)
 
@@ -128,7 +129,9 @@ class Regression(Objective):
 
     def skill(self, outputs: np.ndarray, labels: np.ndarray) -> Skill:
         unexplained = Estimate.of(-self.merits(self.decoder.predict(outputs), labels))
-        return Skill("The explained share of the variance", 1 - unexplained.mean, unexplained.error, low=0.3)
+        return Skill(
+            "The share of the training variance that is explained", 1 - unexplained.mean, unexplained.error, low=0.3
+        )
 
     def bins(self, labels: np.ndarray) -> np.ndarray:
         return np.digitize(self.targets(labels)[:, 0], [-0.5, 0.5])

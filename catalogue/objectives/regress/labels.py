@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +15,20 @@ from catalogue.runtime.decoders.regress import ValueDecoder
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.notes import say
 from catalogue.runtime.scaling import Scaling
-from catalogue.runtime.tabular import cells
+from catalogue.runtime.tabular import amounts, cells
 
 FEW_VALUES, MANY_VALUES = 10, 1000  # up to the first, numbers are classes; past the second, they can't be
 SURVEYED = 2000  # different cells that show whether a column holds numbers
+MARKERS = (-99, -999, -9999, -99999)
 WILD = 100  # times the range of the middle 98%
 REMEDY = "Correct it, or leave the cell empty. If the labels are classes, add --task classify."
 
 
+@dataclass(frozen=True)
 class ValueLabels(Labels):
     """The values are [samples, targets] in the user's units. A sample that lacks one target has no label."""
 
+    units: list[str]
     discrete = False
 
     @property
@@ -53,15 +58,25 @@ class ValueLabels(Labels):
         return bool((ranks["column"].drop("column").abs() > 0.9995).any())
 
     def fit(self) -> ValueDecoder:
-        return ValueDecoder(self.names, **vars(Scaling.fit(self.values)))
+        return ValueDecoder(self.names, **vars(Scaling.fit(self.values)), units=self.units)
 
-    def matched(self, names: list[str], where: str) -> np.ndarray:
+    def matched(self, decoder: Any, where: str) -> np.ndarray:
+        names, places = decoder.names, list(range(len(self.names)))
         if {*names} == {*self.names}:
-            return self.values[:, [self.names.index(name) for name in names]]
-        if len(names) != len(self.names) or {*names} & {*self.names}:
+            places = [self.names.index(name) for name in names]
+        elif len(names) != len(self.names) or {*names} & {*self.names}:
             raise InputError(f"The model predicts {listed(names)}, but {where} has {listed(self.names)}. Use --label.")
-        say(f"{listed(self.names)} in {where} is taken for the model's {listed(names)}.")
-        return self.values
+        else:
+            say(f"{listed(self.names)} in {where} is taken for the model's {listed(names)}.")
+        for name, place, unit, mean, scale in zip(
+            names, places, decoder.units, decoder.mean, decoder.scale, strict=False
+        ):
+            if unit and self.units[place] not in ("", unit):
+                raise InputError(f"{where} has {name!r} in {self.units[place]}, but the model in {unit}. Convert it.")
+            sizes = np.abs(self.values[self.known, place])
+            if not 1 / 30 < np.sqrt(np.mean(sizes**2)) / np.hypot(mean, scale) < 30:
+                say(f"{name!r} in {where} is of another size than in training. Check its unit.")
+        return self.values[:, places]
 
 
 def look_continuous(columns: LabelColumns) -> bool:
@@ -96,12 +111,17 @@ def read_values(columns: LabelColumns, chosen: bool = False) -> ValueLabels:
             "List the files and their values in a table."
         )
     values = np.stack([cells.numbers(table, _plain_numbers(table[name]), REMEDY) for name in table], 1)
-    labels = ValueLabels(values, list(map(str, table.columns)))
+    labels = ValueLabels(values, list(map(str, table.columns)), [_unit(table[name]) for name in table])
     if not labels.known.any():
         raise InputError(f"{columns.where} has no labels. Fill them in.")
     for name, column in zip(table, values.T, strict=True):
         _check_extremes(table, table[name], column, columns.from_sheet)
     return labels
+
+
+def _unit(column: pd.Series) -> str:
+    units = amounts.parsed(column.dropna().head(SURVEYED))["unit"]
+    return next(iter(units[units != ""].mode()), "")
 
 
 def _plain_numbers(column: pd.Series) -> pd.Series:
@@ -123,6 +143,11 @@ def _check_extremes(table: pd.DataFrame, column: pd.Series, values: np.ndarray, 
     known = np.sort(values[~np.isnan(values)])
     tail = -(-len(known) // 100)
     low, middle, high = known.take([tail, len(known) // 2, -1 - tail], mode="wrap")
+    if known[0] in MARKERS and (known == known[0]).sum() > 1 and (known[known > known[0]] >= 0).all():
+        marked = pd.Series(values == known[0], table.index)
+        raise cells.fail(
+            table, column, marked, "seems to mark a missing value, as no other is below 0. Empty such cells."
+        )
     if high > low and (wild := np.abs(values - middle) > WILD * (high - low)).any():
         problem = f"is far from the other labels ({wild.sum():,} in all), and will dominate the RMSE. Check it."
         say(str(cells.fail(table, column, pd.Series(wild, table.index), problem)))

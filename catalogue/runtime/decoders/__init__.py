@@ -69,7 +69,7 @@ class Decoder:
         """One of the `answers` as `predict.py` prints it."""
         raise NotImplementedError
 
-    def calibrated(self, outputs: np.ndarray, labels: np.ndarray) -> Decoder:
+    def calibrated(self, outputs: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None) -> Decoder:
         """With the fields that depend on a model's own errors set from these validation samples."""
         return self
 

@@ -11,7 +11,7 @@ from ..records import Json
 from . import Decoder, Figure, Metric
 
 COVERAGE = 0.9
-SAMPLES_A_BIN, MAX_BINS = 400, 5  # errors often grow with the value, so ranges of predictions get margins of their own
+SAMPLES_A_BIN, MAX_BINS = 100, 5  # errors often grow with the value, so ranges of predictions get margins of their own
 
 
 @dataclass
@@ -25,6 +25,7 @@ class ValueDecoder(Decoder):
     names: list[str]
     mean: list[float]
     scale: list[float]
+    units: list[str] = field(default_factory=list)  # as the labels showed them, such as $; or empty
     edges: list[list[float]] = field(default_factory=list)  # for each target, between its bins of predictions
     margins: list[list[float]] = field(default_factory=list)  # for each target and bin, half the interval
 
@@ -39,8 +40,9 @@ class ValueDecoder(Decoder):
         targets = zip(predictions.T, self.edges, self.margins)
         return np.stack([np.take(margins, np.searchsorted(edges, values)) for values, edges, margins in targets], 1)
 
-    def calibrated(self, outputs: np.ndarray, labels: np.ndarray) -> ValueDecoder:
+    def calibrated(self, outputs: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None) -> ValueDecoder:
         """Split conformal prediction (Lei et al., 2018), within each bin."""
+        groups = np.arange(len(labels)) if groups is None else groups
         edges, margins, count = [], [], int(np.clip(len(labels) // SAMPLES_A_BIN, 1, MAX_BINS))
         for values, truth in zip(self.predict(outputs).T, labels.T):
             ordered = np.sort(values)
@@ -49,7 +51,7 @@ class ValueDecoder(Decoder):
             places = np.unique(places[places >= SAMPLES_A_BIN // 2])
             edges.append(((ordered[places - 1] + ordered[places]) / 2).tolist())
             bins, errors = np.searchsorted(edges[-1], values), np.abs(values - truth)
-            margins.append([_conformal_margin(errors[bins == number]) for number in range(len(places) + 1)])
+            margins.append([_margin(errors[bins == one], groups[bins == one]) for one in range(len(places) + 1)])
         return replace(self, edges=edges, margins=margins)
 
     def answers(self, outputs: np.ndarray) -> list[Json]:
@@ -95,6 +97,8 @@ class ValueDecoder(Decoder):
 DECODER = ValueDecoder
 
 
-def _conformal_margin(errors: np.ndarray) -> float:
-    """With fewer than 9 errors, even the largest is too small to promise the coverage."""
-    return float(np.sort(errors)[min(math.ceil(COVERAGE * (len(errors) + 1)), len(errors)) - 1])
+def _margin(errors: np.ndarray, groups: np.ndarray) -> float:
+    """A group's samples err together, so the fewer the groups, the higher the quantile. Under 9 promise nothing."""
+    count = len(np.unique(groups))
+    level = min(COVERAGE * (count + 1) / count, 0.99)
+    return float(np.sort(errors)[math.ceil(round(level * len(errors), 6)) - 1])
