@@ -82,10 +82,10 @@ def _predictions(run: Run, folder: Path, experiment: Experiment) -> list[dict[st
 
 
 def _encoded(run: Run, dataset: Dataset) -> Samples:
-    """All samples as the run takes them. Photos may have to be decoded at another size."""
+    """All samples as the run takes them. Photos may have to be decoded in another way."""
     raw, encoder = dataset.raw, run.record.data.encoder
     assert raw
-    if (samples := raw.encode(encoder)).shape == run.record.data.shape or not raw.source:
-        return samples
+    if not (raw.kind.pixels and raw.source):
+        return raw.encode(encoder)
     with collected():
         return loading.read(raw.source, encoder).encode(encoder)

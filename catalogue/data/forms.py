@@ -34,6 +34,13 @@ class Form:
     def samples(self) -> Samples:
         return self.raw.encode(self.encoder)
 
+    def take(self, indices: np.ndarray) -> Samples:
+        return self.samples.take(indices)
+
+    def variants(self, resize: str | None) -> list[Form]:
+        """Forms with nearly the same numbers, which are tried only once the scale is known. `resize` is --resize."""
+        return [self]
+
 
 def forms_of(raw: RawData, train: np.ndarray, wanted: Shape) -> list[Form]:
     """The likeliest first. `wanted` is what the model takes."""

@@ -14,6 +14,8 @@ from .errors import InputError, reading
 
 # Pillow hands some other formats, such as EPS, to outside programs.
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
+SMOOTH = "smooth"  # our own way to resize
+OTHER_RESIZES = ("bilinear", "nearest", "bicubic")  # of TensorFlow and OpenCV, of Keras's load_img, and of Pillow
 MAX_PIXELS = 210_000_000  # above the largest phone cameras
 LOW_BYTES = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}  # Pillow's letters for byte order
 _limit_lock = threading.Lock()
@@ -89,10 +91,10 @@ def _low_bytes(path: str) -> np.ndarray:
         return np.asarray(_upright(file))
 
 
-def fit(image: Image.Image, shape: Sequence[int]) -> np.ndarray:
+def fit(image: Image.Image, shape: Sequence[int], resize: str = SMOOTH) -> np.ndarray:
     """Stretch to [height, width, channels]; a crop could cut off the very thing to classify."""
     height, width, channels = shape
-    image = _resized(image, width, height)
+    image = _resized(image, width, height, resize)
     mode = "L" if channels == 1 else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(shape)
 
@@ -107,7 +109,12 @@ def fit_values(values: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return np.stack([np.asarray(planes[channel % len(planes)]) for channel in range(channels)], -1)
 
 
-def _resized(image: Image.Image, width: int, height: int) -> Image.Image:
+def _resized(image: Image.Image, width: int, height: int, resize: str = SMOOTH) -> Image.Image:
     if image.size == (width, height):
         return image
+    if resize == "bilinear":  # from the four nearest pixels alone, however far the image shrinks
+        scales = (image.width / width, 0, 0, 0, image.height / height, 0)
+        return image.transform((width, height), Image.Transform.AFFINE, scales, Image.Resampling.BILINEAR)
+    if resize != SMOOTH:
+        return image.resize((width, height), Image.Resampling[resize.upper()])
     return image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)

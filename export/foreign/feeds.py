@@ -25,7 +25,8 @@ Option = tuple[str, Feed]  # with its words in a note
 class Feeding(NamedTuple):
     form: Form
     feed: Feed | None
-    description: str
+    scale: str  # in words, like the layout
+    layout: str = ""
 
 
 def feedings(raw: RawData, train: np.ndarray, wanted: Input, options: ModelOptions) -> Iterator[Feeding]:
@@ -53,7 +54,7 @@ def feedings(raw: RawData, train: np.ndarray, wanted: Input, options: ModelOptio
             scaled.append((form, ("values encoded as for our own models", form.feed)))
     for form, (scale, feed) in scaled:
         for layout, arranged in arrangements(feed, form.shape, wanted.sample, raw.kind.pixels, options):
-            yield Feeding(form, arranged, scale + form.remark + layout)
+            yield Feeding(form, arranged, scale, layout)
 
 
 def given_scale(feed: Feed, options: ModelOptions, pixels: bool, values: np.ndarray) -> Iterator[Option]:

@@ -13,7 +13,11 @@ from catalogue.runtime.errors import InputError
 
 KERAS, TFLITE = ".keras", ".tflite"
 OTHER_FORMATS = (".h5", ".hdf5", ".pb", ".onnx", ".pt", ".pth", ".pkl", ".joblib", ".ckpt", ".safetensors")
-CHOICES = {"layout": ("channels-last", "channels-first"), "channel_order": ("rgb", "bgr")}
+CHOICES = {
+    "layout": ("channels-last", "channels-first"),
+    "channel_order": ("rgb", "bgr"),
+    "resize": ("smooth", "bilinear", "nearest", "bicubic"),
+}
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
@@ -27,6 +31,7 @@ class ModelOptions:
         input_std: What it is then divided by. For values as they are stored, give 1.
         layout: Where the input has its channels.
         channel_order: The order of an image's colours.
+        resize: How photos were resized: smooth (antialiased), bilinear (as by TensorFlow), nearest or bicubic.
         classes: A,B,C: the class of each output (default: from a labels file beside the model, or found).
         outputs: What the model gives: probabilities or logits; for regression, values or standardised.
         output_mean: For regression, what was taken from each target in training.
@@ -38,6 +43,7 @@ class ModelOptions:
     input_std: Numbers = None
     layout: Literal["channels-last", "channels-first"] | None = None
     channel_order: Literal["rgb", "bgr"] | None = None
+    resize: Literal["smooth", "bilinear", "nearest", "bicubic"] | None = None
     classes: str | None = None
     outputs: str | None = None
     output_mean: Numbers = None

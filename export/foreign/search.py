@@ -62,10 +62,14 @@ class Search:
         if len(contenders) > 1:
             contenders = [one.feeding for one in _close(self._attempts(contenders, tried[:FIRST_ROUND]), errors=3)]
         close = _close(self._attempts(contenders, tried), errors=2)
-        feeding, reading, merits = next((one for one in close if one.reading.plausible), close[0])
+        feeding, reading, merits = self._refined(next((one for one in close if one.reading.plausible), close[0]), tried)
 
         why = "as stated" if self.options.scales else f"no other way is clearly better on {data}"
-        notes = [f"{self.model.name} gets {feeding.description}: {why}.", *reading.notes, *self.model.notes]
+        notes = [
+            f"{self.model.name} gets {feeding.scale}{feeding.form.remark}{feeding.layout}: {why}.",
+            *reading.notes,
+            *self.model.notes,
+        ]
         objective, labels = self.objective, self.raw.labels.values[tried]
         guesses = objective.merits(objective.decoder.predict(objective.baseline(len(tried))), labels)
         if Estimate.of(merits - guesses).within_noise(errors=2):
@@ -77,6 +81,13 @@ class Search:
         samples = type(encoded)(**encoded.arrays | {"labels": self._labels(reading.decoder)})
         adapter = replace(self.adapter, feed=feeding.feed, readout=reading.readout)
         return Match(feeding.form.encoder, adapter, reading.decoder, samples, objective.score(merits.mean()), notes)
+
+    def _refined(self, found: Attempt, tried: np.ndarray) -> Attempt:
+        """The first variant of its form, unless another gains a standard error; then the likeliest of the rest."""
+        forms = found.feeding.form.variants(self.options.resize)
+        others = [found.feeding._replace(form=one) for one in forms if one is not found.feeding.form]
+        attempts = [found] * (len(others) < len(forms)) + (self._attempts(others, tried) if others else [])
+        return attempts[0] if _close(attempts, errors=1)[0] is attempts[0] else _close(attempts[1:], errors=2)[0]
 
     def _labels(self, decoder: Decoder) -> np.ndarray:
         return self.raw.labels.matched(decoder, self.raw.name)
@@ -103,7 +114,7 @@ class Search:
         for form in dict.fromkeys(one.form for one in contenders):
             places = [place for place, one in enumerate(contenders) if one.form is form]
             adapters = [replace(self.adapter, feed=contenders[place].feed) for place in places]
-            outputs |= dict(zip(places, self.model.predict(form.samples.take(indices), *adapters), strict=True))
+            outputs |= dict(zip(places, self.model.predict(form.take(indices), *adapters), strict=True))
         attempts = []
         for place, feeding in enumerate(contenders):
             if np.isfinite(outputs[place]).all():

@@ -18,6 +18,7 @@ from catalogue.runtime.encoders import Encoder
 from catalogue.runtime.encoders.images import ImageEncoder
 from catalogue.runtime.encoders.tensors import TensorEncoder
 from catalogue.runtime.errors import InputError
+from catalogue.runtime.pictures import SMOOTH
 from catalogue.runtime.samples import Rows, unlabelled
 from export.foreign.feeds import arrangements, given_scale
 from export.foreign.label_files import output_hints
@@ -52,8 +53,8 @@ def _input(model: ForeignModel, side: int | None, options: ModelOptions) -> tupl
         raise InputError(f"{model.path} takes any size, but a file has one. Add --data, or for images --image-size.")
     filled = [size for size in tensor.sample if size] if None not in tensor.sample else picture or []
     if not options.scales:
-        if options.layout or options.channel_order:
-            raise InputError("Without --data, --layout and --channel-order go with --input-range.")
+        if options.layout or options.channel_order or options.resize:
+            raise InputError("Without --data, --layout, --channel-order and --resize go with --input-range.")
         quantized = (tensor.dtype, tensor.scale, tensor.zero_point) if tensor.scale else ()
         note = f"{model.name} gets its own input, an array of shape {filled}. For raw files, add --data."
         return TENSORS, TensorEncoder(filled, *quantized), Feed.identity(filled[-1]), note
@@ -62,6 +63,6 @@ def _input(model: ForeignModel, side: int | None, options: ModelOptions) -> tupl
     kind, shape = (images.KIND, picture) if picture else (TENSORS, filled)
     for scale, feed in given_scale(Feed.identity(shape[-1]), options, kind.pixels, np.zeros(0)):
         for layout, arranged in arrangements(feed, tuple(shape), tensor.sample, kind.pixels, options):
-            encoder = ImageEncoder(shape) if picture else TensorEncoder(shape)
+            encoder = ImageEncoder(shape, resize=options.resize or SMOOTH) if picture else TensorEncoder(shape)
             return kind, encoder, arranged, f"{model.name} gets {scale}{layout}: as stated."
     raise InputError(f"The options don't fit the input of {model.path}, whose shape is {list(tensor.sample)}.")

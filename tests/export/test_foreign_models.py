@@ -383,3 +383,22 @@ def test_a_keras_regression_model_keeps_its_units_and_is_compared(prices, tmp_pa
     result = compare(tmp_path / "a.keras", "mlp", data=prices[0], out=tmp_path / "out", **options)
     assert result["recommended"]["name"].endswith("a.keras")
     assert np.abs(values(result["recommended"]["bundle"], prices[0]) - prices[1]).mean() < 3000
+
+
+def test_photos_are_resized_as_the_model_learned_them(tmp_path):
+    """Stripes tell the classes apart, and antialiasing would wipe them out."""
+    labels = np.arange(60) % 2
+    x = RANDOM.integers(40, size=(60, 24, 24, 3)) + 200 * (
+        np.arange(24)[:, None] % 3 == 1 - labels[:, None, None, None]
+    )
+    for index, pixels in enumerate(x.astype(np.uint8)):
+        (tmp_path / "photos" / str(labels[index])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / "photos" / str(labels[index]) / f"{index:02}.png")
+    path = convert(tmp_path / "a.tflite", lambda x: 20 * (0.2 - tf.reduce_mean(x, (1, 2, 3))[:, None]), (1, 8, 8, 3))
+    result = export(path, data=tmp_path / "photos", out=tmp_path / "out", input_range="0,1")
+    assert "bilinear resizing" in " ".join(result["notes"])
+    found, probabilities = answers(result["bundle"], tmp_path / "photos")
+    assert found.tolist() == list(map(str, labels))
+    expected = expit(np.abs(20 * (0.2 - tf.image.resize(x / 255, (8, 8)).numpy().mean((1, 2, 3)))))
+    np.testing.assert_allclose(probabilities, expected, atol=0.01)
+    assert benchmark(result["run"], data=tmp_path / "photos")["results"][0]["accuracy"] == 1

@@ -7,6 +7,7 @@ import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,9 +27,9 @@ class Decoded(NamedTuple):
     unreadable: dict[str, str]  # the reason, by index
 
 
-def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool, deep: bool) -> Decoded:
+def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool, deep: bool, resize: str) -> Decoded:
     """All images, as 8-bit pixels or, if `deep`, with the files' own values."""
-    place = hashlib.sha256(os.fsencode(f"{root.resolve()} {shape} {allow_gray} {deep}")).hexdigest()[:16]
+    place = hashlib.sha256(os.fsencode(f"{root.resolve()} {shape} {allow_gray} {deep} {resize}")).hexdigest()[:16]
     digest, prefix = hashlib.sha256(), len(os.path.commonprefix(paths))
     for path in paths:
         with suppress(OSError):  # a broken link, which decoding reports
@@ -44,7 +45,7 @@ def decoded(root: Path, paths: list[str], shape: list[int], allow_gray: bool, de
         for outdated in folder.glob("[!.]*"):
             outdated.unlink()
         with atomic(pixels) as draft:
-            found = _decode_all(paths, shape, allow_gray, np.dtype("f4" if deep else "u1"), draft)
+            found = _decode_all(paths, shape, allow_gray, np.dtype("f4" if deep else "u1"), resize, draft)
         write_json(record, found | {"sha256": checksum(pixels)})
         return _mapped(pixels, found)
 
@@ -54,10 +55,12 @@ def _mapped(pixels: Path, record: dict) -> Decoded:
     return Decoded(x, np.array(record["files"], np.uint64), record["unreadable"])
 
 
-def _decode_all(paths: list[str], shape: list[int], allow_gray: bool, dtype: np.dtype, target: Path) -> dict:
+def _decode_all(
+    paths: list[str], shape: list[int], allow_gray: bool, dtype: np.dtype, resize: str, target: Path
+) -> dict:
     unreadable: dict[str, str] = {}
     count, files = max(1, min(256, 2**21 // math.prod(shape))), np.zeros(len(paths), np.uint64)
-    decode_one = images.decode if dtype == np.uint8 else images.decode_values
+    decode_one = partial(images.decode, resize=resize) if dtype == np.uint8 else images.decode_values
 
     def decode(start: int) -> np.ndarray:
         block = np.zeros((min(count, len(paths) - start), *shape), dtype)

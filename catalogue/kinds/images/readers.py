@@ -24,7 +24,7 @@ from catalogue.objectives import read_labels
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.encoders import images
 from catalogue.runtime.errors import InputError
-from catalogue.runtime.pictures import Deep, open_image
+from catalogue.runtime.pictures import SMOOTH, Deep, open_image
 from catalogue.runtime.samples import Rows, Samples
 
 DEFAULT_SIDE = 128
@@ -36,6 +36,7 @@ FILES = FileType("images", images.ENDINGS, lambda path: not path.lower().endswit
 @dataclass(kw_only=True)
 class Photos(RawData):
     x: np.ndarray
+    paths: list[str]
     groups: pd.Series | None
 
     def fit(self, train: np.ndarray) -> images.ImageEncoder:
@@ -70,7 +71,8 @@ def read_photos(root: Path, options: DataOptions, encoder: images.ImageEncoder |
         shape, deep = _shape_and_depth(paths, options.image_size)
     if deep:
         check_size(root, 4 * len(paths) * shape[0] * shape[1])
-    x, files, unreadable = decoded(root, paths, shape, allow_gray=encoder is None, deep=deep)
+    resize = encoder.resize if encoder else SMOOTH
+    x, files, unreadable = decoded(root, paths, shape, allow_gray=encoder is None, deep=deep, resize=resize)
     if unreadable:
         notes.append(f"Left out {len(unreadable):,} of {len(paths):,} files, as they can't be used.")
     if len(unreadable) == len(paths):
@@ -84,6 +86,7 @@ def read_photos(root: Path, options: DataOptions, encoder: images.ImageEncoder |
     return Photos(
         kind=KIND,
         x=x,
+        paths=paths,
         labels=labels,
         identity=identity,
         groups=listing.groups,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +17,17 @@ from ..errors import InputError, listed
 from ..folders import files_under
 from ..model import CORES
 from ..notes import say
-from ..pictures import Deep, fit, fit_values, open_image
+from ..pictures import SMOOTH, Deep, fit, fit_values, open_image
 from ..samples import Rows, Samples, unlabelled
 from . import Encoder, TimedStep, noise
 
 ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
 
 
-def decode(path: str, shape: Sequence[int]) -> np.ndarray:
+def decode(path: str, shape: Sequence[int], resize: str = SMOOTH) -> np.ndarray:
     """The 8-bit picture that a viewer shows."""
-    picture = open_image(path, max(shape[:2]))
-    return _as_viewed(picture, path, shape) if isinstance(picture, Deep) else fit(picture, shape)
+    picture = open_image(path, max(shape[:2]) if resize == SMOOTH else None)  # a quick decode smooths too
+    return _as_viewed(picture, path, shape) if isinstance(picture, Deep) else fit(picture, shape, resize)
 
 
 def _as_viewed(picture: Deep, path: str, shape: Sequence[int]) -> np.ndarray:
@@ -61,6 +62,7 @@ class ImageEncoder(Encoder):
     shape: list[int]
     range: list[float] | None = None  # the values that become pixels 0 and 255, unless training had 8-bit files
     array_shape: list[int] | None = None  # before resizing, if training had arrays
+    resize: str = SMOOTH  # how 8-bit files are stretched; a model from elsewhere may have learned another way
 
     @property
     def extremes(self) -> list[float]:
@@ -106,7 +108,7 @@ class ImageEncoder(Encoder):
                 raise InputError(f"{path} holds no images.")
             if others := sorted(set(files) - set(names)):
                 say(f"Left out, as they are not named as images: {listed(others)}.")
-            x = _decode_all(names, self.shape, deep := self.holds_values(names[0]))
+            x = decode_all(names, self.shape, deep := self.holds_values(names[0]), self.resize)
         if deep:
             self.check(x, path)
         return Rows(x=self.encode(x) if deep else x, labels=unlabelled(len(x))), names
@@ -117,15 +119,17 @@ class ImageEncoder(Encoder):
 
     def timed_step(self, sample: Samples) -> TimedStep:
         frame = Image.fromarray(np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8))
-        return "resize a 640x480 frame", lambda: Rows(x=fit(frame, self.shape)[None])
+        return "resize a 640x480 frame", lambda: Rows(x=fit(frame, self.shape, self.resize)[None])
 
 
 ENCODER = ImageEncoder
 
 
-def _decode_all(names: list[str], shape: list[int], deep: bool) -> np.ndarray:
+def decode_all(names: list[str], shape: list[int], deep: bool, resize: str) -> np.ndarray:
     x = np.empty((len(names), *shape), np.float32 if deep else np.uint8)
     with ThreadPoolExecutor(decoding_threads(names[0])) as pool:
-        for index, pixels in enumerate(pool.map(decode_values if deep else decode, names, [shape] * len(names))):
+        for index, pixels in enumerate(
+            pool.map(decode_values if deep else partial(decode, resize=resize), names, [shape] * len(names))
+        ):
             x[index] = pixels
     return x
