@@ -40,7 +40,7 @@ class ModelFile(NamedTuple):
 
 def scored_file(job: Job, dataset: str, val_score: float | None) -> ModelFile:
     untested = objectives.fitted(job.decoder).untested(job.samples.labels)
-    say(*objectives.coverage(job.decoder.names, untested))
+    say(*objectives.untested_note(job.decoder.names, untested))
     return ModelFile(job, dataset, val_score, untested)
 
 

@@ -73,11 +73,17 @@ def benchmark(
     if files:
         board.check()
     files, refused = _runnable(files, named, board)
-    skipped = [records.Skipped(path=str(path), reason=str(reason)) for path, reason in {**refused, **failures}.items()]
+    skipped = [
+        records.SkippedFile(path=str(path), reason=str(reason)) for path, reason in {**refused, **failures}.items()
+    ]
     results = [_about(one) | {"device": device, "threads": threads} for one in files]
 
     def report() -> Json:
-        measured = [records.Measurement.model_validate(one) for one in results if "machine" in one] + earlier
+        measured = [
+            records.Measurement.model_validate({"score": one.get(one["metric"]), **one})
+            for one in results
+            if "machine" in one
+        ] + earlier
         mark_unbeaten(measured)
         return records.Benchmark(results=measured, skipped=skipped, notes=notes).as_json()
 
@@ -111,6 +117,8 @@ def _about(file: ModelFile) -> Json:
     return {
         "path": str(path),
         "sha256": checksum(path),
+        "task": file.job.decoder.task,
+        "metric": file.job.decoder.metric.name,
         "dataset": file.dataset,
         "test_samples": len(file.job.samples) if file.dataset else None,
         "untested_classes": file.untested_classes,

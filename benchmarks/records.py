@@ -50,7 +50,7 @@ class Measurement(Figures, Costs):
     recorded_in: str | None = None
 
 
-class Skipped(Record):
+class SkippedFile(Record):
     path: str
     reason: str
 
@@ -59,7 +59,7 @@ class Benchmark(StoredRecord):
     migrations = [lambda old: {**old, "results": [scores_from_1(one) for one in old["results"]]}]
 
     results: list[Measurement]
-    skipped: list[Skipped] = []
+    skipped: list[SkippedFile] = []
     notes: list[str] = []
 
 

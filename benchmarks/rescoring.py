@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from catalogue.data import loading, migration
+from catalogue.data.labelled_table import ROLE_NAMES
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.unseen import Part, Provenance, Seen, scorable
-from catalogue.kinds.tables.columns import ROLE_NAMES
 from catalogue.run import Run
 from catalogue.runtime.encoders import Encoder
 from catalogue.runtime.errors import InputError, Missing

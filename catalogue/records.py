@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, TypeAdapter, ValidationError
 
 from catalogue.files import write_json
-from catalogue.runtime.decoders import DECODERS, Decoder, Figure, Metric
+from catalogue.runtime.decoders import DECODERS, Decoder, FigureValue, Metric
 from catalogue.runtime.encoders import ENCODERS, Encoder
 from catalogue.runtime.records import Json, Migration, current_format, stored
 
@@ -49,7 +49,7 @@ class StoredRecord(Record):
 class Figures(Record, extra="allow"):
     """Beside its fields, it holds the figures that its objective names, such as `test_accuracy` or `test_mae`."""
 
-    __pydantic_extra__: dict[str, Figure]
+    __pydantic_extra__: dict[str, FigureValue]
     task: str
     metric: str
 

@@ -209,7 +209,7 @@ class Run:
     @property
     def notes(self) -> list[str]:
         data, about_model = self.record.data, self.record.origin.notes if self.record.origin else []
-        return [*data.notes, *data.details, *objectives.coverage(self.decoder.names, self.untested), *about_model]
+        return [*data.notes, *data.details, *objectives.untested_note(self.decoder.names, self.untested), *about_model]
 
     @cached_property
     def result(self) -> Json:

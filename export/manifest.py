@@ -77,7 +77,7 @@ class Manifest(StoredRecord):
         """What `export --json` prints."""
         hidden = ("file", "sha256", "self_test", "decoder")
         shown = {"model", "dataset", "target", "keras", "rejected", "recommended", "untested_classes"}
-        coverage = objectives.coverage(self.decoder.names, self.untested_classes)
+        coverage = objectives.untested_note(self.decoder.names, self.untested_classes)
         return {
             "bundle": str(folder),
             **self.model_dump(mode="json", include=shown),

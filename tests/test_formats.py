@@ -67,8 +67,8 @@ def test_a_comparison_is_reprinted_or_rebuilt_without_training(stored, monkeypat
     monkeypatch.delattr(experiment.storage, "save")
     out, wine = stored / "comparison", from_arrays(*load_wine(return_X_y=True), name="wine")
     (expected,) = json.loads((out / "results.json").read_text())["results"]
-    for _ in ("rebuilt, for lack of its page", "reprinted"):
-        (row,) = compare("logistic", data=wine, out=out, seeds=1, precision=["int8"])["results"]
+    for models in (["logistic"], []):  # rebuilt, for lack of its page; then reprinted, with its own candidates
+        (row,) = compare(*models, data=wine, out=out, seeds=1, precision=["int8"])["results"]
         assert (row["test_accuracy"], row["fit_seconds"]) == (expected["test_accuracy"], expected["fit_seconds"])
 
 

@@ -73,12 +73,14 @@ def compare(
     from benchmarks.compare.experiment import Experiment, folds_of
     from catalogue.data.loading import load
     from catalogue.data.migration import stored_folds
-    from catalogue.files import claimed
+    from catalogue.files import claimed, read_json
     from export.foreign.importing import digest, identity
 
     dataset = load(data)
     stored = stored_folds(sorted(Path(out).glob("trials/*-seed*")), dataset) if out else []
     dataset = stored[0] if stored else dataset
+    if stored and out and not names:  # the default candidates have changed since format 1
+        names = [name.split()[0] for name in read_json(Path(out, "comparison.json")).get("candidates", ())]
     candidates = expand(names or dataset.kind.candidates(dataset.samples.shape), vary)
     for candidate in candidates:
         dataset.for_builder(registry.get(candidate.model))

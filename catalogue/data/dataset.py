@@ -122,7 +122,7 @@ class Dataset:
 
     @property
     def all_notes(self) -> list[str]:
-        return [*self.notes, *self.details, *objectives.coverage(self.decoder.names, self.untested)]
+        return [*self.notes, *self.details, *objectives.untested_note(self.decoder.names, self.untested)]
 
     def calibration(self) -> np.ndarray:
         """Training samples that set the ranges for quantization."""

@@ -208,7 +208,7 @@ def read_labels(columns: LabelColumns, task: str | None) -> Labels:
     return (objective or OBJECTIVES[DEFAULT]).read(columns, chosen=bool(task))
 
 
-def coverage(names: list[str], untested: list[str]) -> list[str]:
+def untested_note(names: list[str], untested: list[str]) -> list[str]:
     """A note on the classes that test figures leave out, if there are any."""
     covered = f"{len(names) - len(untested)} of {len(names)} classes"
     return [f"Test figures cover {covered}: there are no test samples of {listed(untested)}."] if untested else []

@@ -65,7 +65,7 @@ def _entries(info: Path) -> list[Entry]:
             raise ValueError(f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()) from None
 
 
-def from_export(root: Path, infos: list[Path], options: DataOptions, kind: FileType) -> FileList:
+def from_export(root: Path, infos: list[Path], options: DataOptions, file_type: FileType) -> FileList:
     entries: dict[str, Entry] = {}
     for info in infos:
         for entry in _entries(info):
@@ -74,8 +74,10 @@ def from_export(root: Path, infos: list[Path], options: DataOptions, kind: FileT
     if 2 * sum(bool(entry.boxes) for entry in entries.values()) > len(entries):
         raise InputError(f"{infos[0]} has bounding boxes, but models here give one answer for a whole image.")
     # Samples may have been converted, as from CBOR, and lie beside their originals.
-    there = [os.path.normpath(path) for path in files_under(root) if path.lower().endswith(kind.endings)]
-    by_stem = {stem(path): path for path in sorted(filter(kind.wanted, there), key=lambda one: one.endswith(".json"))}
+    there = [os.path.normpath(path) for path in files_under(root) if path.lower().endswith(file_type.endings)]
+    by_stem = {
+        stem(path): path for path in sorted(filter(file_type.wanted, there), key=lambda one: one.endswith(".json"))
+    }
     stems = {path: stem(path) for path in sorted(entries)}
     if by_stem.keys().isdisjoint(stems.values()):  # moved out of their folders
         by_stem = {Path(name).name: path for name, path in by_stem.items()}
@@ -83,12 +85,14 @@ def from_export(root: Path, infos: list[Path], options: DataOptions, kind: FileT
     found = {by_stem[name]: entries[path] for path, name in stems.items() if name in by_stem}
     missing = [path for path, name in stems.items() if name not in by_stem]
     if not found:
-        raise InputError(f"{infos[0]} lists no {kind.noun} that are there. It has: {listed(missing, 3) or 'nothing'}.")
+        raise InputError(
+            f"{infos[0]} lists no {file_type.noun} that are there. It has: {listed(missing, 3) or 'nothing'}."
+        )
 
     table = pd.DataFrame([entry.cells() for entry in found.values()], range(1, len(found) + 1), dtype="string")
     table.attrs = {"path": str(infos[0])}
     names = [stem(Path(path).name).split(".", 1)[-1] for path in found]
-    files = described(table, list(found), names, options, kind)
+    files = described(table, list(found), names, options, file_type)
     for path, entry in found.items():
         if isinstance(entry.label.labels, list) and entry.label.labels and not options.label:
             files.spans[path] = [Span(one.first, one.last, one.label) for one in entry.label.labels]

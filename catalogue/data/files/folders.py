@@ -27,14 +27,14 @@ def below(folder: Path, path: str) -> str:
     return path[len(str(folder)) :].lstrip(os.sep).replace(os.sep, "/")
 
 
-def by_folder_or_name(root: Path, kind: FileType) -> FileList | None:
+def by_folder_or_name(root: Path, file_type: FileType) -> FileList | None:
     """Class folders; or else names such as `label.id.csv`. None if neither gives labels."""
-    found = _in_class_folders(root, kind)
+    found = _in_class_folders(root, file_type)
     classes = set(found.labels.table["y"]) if found.labels else set()
     only_parts = all(name.lower() in SPELLINGS for name in classes) and len(set(map(_part, classes))) == len(classes)
     if len(classes) > 1 and not all(map(_part, classes)):
         return found
-    named = _by_name(root, kind)
+    named = _by_name(root, file_type)
     if only_parts:
         return named
     labels = named.labels.table["y"] if named and named.labels else pd.Series()
@@ -56,8 +56,8 @@ def unlabelled(root: Path, paths: list[str]) -> FileList:
     return FileList([paths[one] for one in kept], [names[one] for one in kept], None, parts[kept], details=details)
 
 
-def _by_name(root: Path, kind: FileType) -> FileList | None:
-    paths = [path for path in files_under(root) if path.lower().endswith(kind.endings) and kind.wanted(path)]
+def _by_name(root: Path, file_type: FileType) -> FileList | None:
+    paths = [path for path in files_under(root) if path.lower().endswith(file_type.endings) and file_type.wanted(path)]
     dotted = {path: "." in stem(Path(path).name) for path in paths}
     if 2 * sum(dotted.values()) <= len(paths):
         return None
@@ -74,18 +74,18 @@ def _by_name(root: Path, kind: FileType) -> FileList | None:
     return files
 
 
-def _in_class_folders(root: Path, kind: FileType) -> FileList:
+def _in_class_folders(root: Path, file_type: FileType) -> FileList:
     files, classes, parts, inner = FileList([], [], None), list[str](), list[str](), set[tuple[str, str]]()
     for part, name, folder in _class_folders(root, files.details):
-        paths = list(filter(kind.wanted, files_under(folder)))
+        paths = list(filter(file_type.wanted, files_under(folder)))
         if not paths:
-            files.details.append(f"Left out {folder}: it has no {kind.noun}.")
+            files.details.append(f"Left out {folder}: it has no {file_type.noun}.")
         inner |= {(name, child.name) for child in subfolders(folder)}
         files.paths += paths
         files.names += [stem(below(folder, path)).removeprefix(f"{name}.") for path in paths]
         classes += [name] * len(paths)
         parts += [part] * len(paths)
-    if loose := [path.name for path in root.glob("[!.]*") if path.name.lower().endswith(kind.endings)]:
+    if loose := [path.name for path in root.glob("[!.]*") if path.name.lower().endswith(file_type.endings)]:
         files.details.append(f"Left out, as they are in no class folder: {listed(loose)}.")
     if len(inner) > (merged := len({name for name, _ in inner})):
         files.notes.append(

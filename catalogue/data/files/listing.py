@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from catalogue.data.files import FileList, FileType, edge_impulse, folders, tables
+from catalogue.data.labelled_table import TABLE_OPTIONS, is_table_file
 from catalogue.data.options import DataOptions
-from catalogue.kinds.tables.columns import TABLE_OPTIONS, is_table_file
 from catalogue.runtime.errors import InputError, Missing, listed
 from catalogue.runtime.folders import files_under
 
@@ -23,68 +23,68 @@ INDEX_NAME = re.compile(
 PAPERWORK = (".labels", ".md", "readme.txt")
 
 
-def holds(path: Path, options: DataOptions, kind: FileType, share: float = 0.75) -> bool:
+def holds(path: Path, options: DataOptions, file_type: FileType, share: float = 0.75) -> bool:
     """Whether this is a table of such files, or a folder in which they make up more than that share."""
     if not path.is_dir():
         meant = bool(options.window or options.image_size or options.group_by_name)
-        return is_table_file(path) and bool(tables.file_column(path, options, kind, meant))
+        return is_table_file(path) and bool(tables.file_column(path, options, file_type, meant))
     for count in (SURVEYED, None):  # the first few mostly tell
         names = [name for name in map(str.lower, islice(files_under(path), count)) if not name.endswith(PAPERWORK)]
-        if sum(name.endswith(kind.endings) for name in names) <= share * len(names):
+        if sum(name.endswith(file_type.endings) for name in names) <= share * len(names):
             return False
     return True
 
 
-def list_files(path: Path, options: DataOptions, kind: FileType) -> FileList:
+def list_files(path: Path, options: DataOptions, file_type: FileType) -> FileList:
     if path.is_dir():
-        files = _in_folder(path, options, kind)
+        files = _in_folder(path, options, file_type)
     else:
-        files = tables.from_table(path, str(tables.file_column(path, options, kind)), options, kind)
+        files = tables.from_table(path, str(tables.file_column(path, options, file_type)), options, file_type)
     if len(files.paths) > MAX_FILES:
-        raise InputError(f"{path} has more than the limit of {MAX_FILES:,} {kind.noun}. Use a part of it.")
+        raise InputError(f"{path} has more than the limit of {MAX_FILES:,} {file_type.noun}. Use a part of it.")
     if options.group_by_name:
         files.groups = _groups_by_name(path if path.is_dir() else path.parent, files.paths, options.group_by_name)
     return files
 
 
-def _in_folder(root: Path, options: DataOptions, kind: FileType) -> FileList:
+def _in_folder(root: Path, options: DataOptions, file_type: FileType) -> FileList:
     if infos := edge_impulse.find(root):
-        return edge_impulse.from_export(root, infos, options, kind)
+        return edge_impulse.from_export(root, infos, options, file_type)
     if sidecars := [*root.glob("structured_labels.labels"), *root.glob("*/structured_labels.labels")]:
         raise InputError(f"{sidecars[0]} is not read. Give its segments in an info.labels, as an export has them.")
-    files = folders.by_folder_or_name(root, kind)
+    files = folders.by_folder_or_name(root, file_type)
     several = files and files.labels and files.labels.table["y"].nunique() > 1
-    if (options.label or options.group or not several) and (index := _index_in(root, options, kind)):
-        return tables.from_table(*index, options, kind)
+    if (options.label or options.group or not several) and (index := _index_in(root, options, file_type)):
+        return tables.from_table(*index, options, file_type)
 
-    paths = files.paths if files else _all(root, kind)
+    paths = files.paths if files else _all(root, file_type)
     if not paths:
         raise InputError(
-            f"{root} has no class folders with {kind.noun}. Make one folder a class, or name a file in it."
+            f"{root} has no class folders with {file_type.noun}. Make one folder a class, or name a file in it."
         )
-    own = kind.columns(paths[len(paths) // 2])
+    own = file_type.columns(paths[len(paths) // 2])
     if not own:
-        options.refuse(f"{kind.noun} without a table", *TABLE_OPTIONS)
+        options.refuse(f"{file_type.noun} without a table", *TABLE_OPTIONS)
     if options.label or ("label" in own and "label" not in map(str.lower, options.ignore)):
-        return folders.unlabelled(root, _all(root, kind))
+        return folders.unlabelled(root, _all(root, file_type))
     if files is None:
         column = f" Or name their label column with --label: they have {listed(own, 25)}." if own else ""
         raise InputError(
-            f"{root} has no class folders with {kind.noun}. Make one folder a class, name the files LABEL.ID, as in "
+            f"{root} has no class folders with {file_type.noun}. Make one folder a class, name the files LABEL.ID, as in "
             f"walk.07{Path(paths[0]).suffix}, or give a table of file names and labels.{column}"
         )
     return files
 
 
-def _all(root: Path, kind: FileType) -> list[str]:
-    return [path for path in files_under(root) if path.lower().endswith(kind.endings) and kind.wanted(path)]
+def _all(root: Path, file_type: FileType) -> list[str]:
+    return [path for path in files_under(root) if path.lower().endswith(file_type.endings) and file_type.wanted(path)]
 
 
-def _index_in(root: Path, options: DataOptions, kind: FileType) -> tuple[Path, str] | None:
+def _index_in(root: Path, options: DataOptions, file_type: FileType) -> tuple[Path, str] | None:
     """The table in this folder that lists its files, and the column that does."""
     paths = [path for path in sorted(root.glob("[!.]*")) if is_table_file(path)]
     paths = [path for path in paths if len(paths) <= FEW_TABLES or INDEX_NAME.search(path.name)]
-    found = [(path, column) for path in paths if (column := tables.file_column(path, options, kind))]
+    found = [(path, column) for path in paths if (column := tables.file_column(path, options, file_type))]
     if len(found) > 1:
         raise InputError(f"{root} has several tables of files: {listed(one.name for one, _ in found)}. Name one.")
     return found[0] if found else None

@@ -12,10 +12,10 @@ import pandas as pd
 
 from catalogue.data.files import FileList, FileType, stem
 from catalogue.data.files.locating import candidates, locate
+from catalogue.data.labelled_table import LabelledTable, filled_column, label_columns, read_columns
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
 from catalogue.kinds.tables.column_types import looks_like_id
-from catalogue.kinds.tables.columns import LabelledTable, filled_column, label_columns, read_columns
 from catalogue.runtime.arrays import open_bytes
 from catalogue.runtime.errors import InputError, listed, reading
 from catalogue.runtime.tabular import cells, sheets
@@ -24,7 +24,7 @@ HEAD_BYTES, HEAD_ROWS = 2**14, 50
 HEADING = r"(file|image|img|photo)[ _]?(name|path|id)?|fname|path"  # under which names may lack their ending
 
 
-def file_column(path: Path, options: DataOptions, kind: FileType, meant: bool = True) -> str | None:
+def file_column(path: Path, options: DataOptions, file_type: FileType, meant: bool = True) -> str | None:
     """The column that names such files. If none of them is found, a table with other features is just a table.
 
     Unless the files are plainly `meant`, so is one with several columns of numbers, such as features made from them.
@@ -32,7 +32,7 @@ def file_column(path: Path, options: DataOptions, kind: FileType, meant: bool = 
     with suppress(InputError):  # whoever reads the table will tell
         with reading(path):
             head, is_text = _head(path)
-        if not re.search(rf"({'|'.join(map(re.escape, kind.endings))})\b|\b({HEADING})\b".encode(), head, re.I):
+        if not re.search(rf"({'|'.join(map(re.escape, file_type.endings))})\b|\b({HEADING})\b".encode(), head, re.I):
             return None
         content = (head.rpartition(b"\n")[0] if len(head) == HEAD_BYTES else head) if is_text else None
         table = sheets.read(path, LabelledTable.text(options), sheet=options.sheet, content=content, codes=True)
@@ -42,9 +42,9 @@ def file_column(path: Path, options: DataOptions, kind: FileType, meant: bool = 
             return None
         for name in sorted(free, key=lambda one: not re.fullmatch(HEADING, one)):
             names = table[name].dropna().head(HEAD_ROWS).astype(str)
-            ended = names.str.lower().str.endswith(kind.endings).mean() > 0.5
+            ended = names.str.lower().str.endswith(file_type.endings).mean() > 0.5
             likely = (ended or re.fullmatch(HEADING, name)) and 2 * names.nunique() > len(names)
-            if likely and ((ended and len(free) == 1) or any(candidates(path, names.tolist(), kind.endings))):
+            if likely and ((ended and len(free) == 1) or any(candidates(path, names.tolist(), file_type.endings))):
                 return name
     return None
 
@@ -63,14 +63,14 @@ def _head(path: Path) -> tuple[bytes, bool]:
         return file.read(HEAD_BYTES), True
 
 
-def from_table(path: Path, column: str, options: DataOptions, kind: FileType) -> FileList:
+def from_table(path: Path, column: str, options: DataOptions, file_type: FileType) -> FileList:
     table = read_columns(path, options, None, [column])
     attrs, named = table.attrs, table[table[column].notna()]
-    found = pd.Series(locate(named, column, kind.endings), named.index, object)
+    found = pd.Series(locate(named, column, file_type.endings), named.index, object)
     missing = listed((f"{name} (row {row})" for row, name in named[column][found.isna()].items()), 20)
     if found.isna().mean() > 0.5:
         raise InputError(
-            f"{path}, column {column!r}: can't find {missing}. Put the {kind.noun} in the table's folder, or in one "
+            f"{path}, column {column!r}: can't find {missing}. Put the {file_type.noun} in the table's folder, or in one "
             "below or beside it; or write their paths from there."
         )
     found = found.dropna()
@@ -81,8 +81,8 @@ def from_table(path: Path, column: str, options: DataOptions, kind: FileType) ->
     names = [stem(Path(one).name) for one in found]
     if len(set(names)) < len(names):  # as where each recording has a folder of its own
         names = [stem(one.replace("\\", "/")) for one in table[column][found.index]]
-    files = described(table.loc[found.index], found.tolist(), names, options, kind)
-    files.notes += [*attrs["notes"], f"The samples are the {kind.noun} that column {column!r} names."]
+    files = described(table.loc[found.index], found.tolist(), names, options, file_type)
+    files.notes += [*attrs["notes"], f"The samples are the {file_type.noun} that column {column!r} names."]
     if unused := [name for name in table if name not in (column, *used, "fold", *map(sheets.key, options.ignore))]:
         files.notes.append(f"Not used: {listed(map(repr, unused))}. To train on those instead, --ignore {column}.")
     if len(found) < len(table):
@@ -95,10 +95,10 @@ def from_table(path: Path, column: str, options: DataOptions, kind: FileType) ->
 
 
 def described(
-    table: pd.DataFrame, paths: list[str], names: list[str], options: DataOptions, kind: FileType
+    table: pd.DataFrame, paths: list[str], names: list[str], options: DataOptions, file_type: FileType
 ) -> FileList:
     """The list of these files, for each of which the table has a row."""
-    own = kind.columns(paths[len(paths) // 2])
+    own = file_type.columns(paths[len(paths) // 2])
 
     def inside(name: str) -> bool:
         return sheets.key(name) in own and sheets.key(name) not in table

@@ -9,12 +9,12 @@ import numpy as np
 
 from catalogue.data import hashing
 from catalogue.data.identity import Identity
+from catalogue.data.labelled_table import TABLE_OPTIONS, LabelledTable, read_columns
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import Parts, RawData
 from catalogue.data.readers import reader
 from catalogue.kinds.nodes import KIND, is_sparse
 from catalogue.kinds.tables.column_types import looks_like_id
-from catalogue.kinds.tables.columns import TABLE_OPTIONS, LabelledTable, read_columns
 from catalogue.runtime.encoders import nodes
 from catalogue.runtime.samples import Nodes, Rows, Samples
 from catalogue.runtime.scaling import Scaling
@@ -45,9 +45,6 @@ class NodeTable(RawData):
         return Nodes(
             features=features, edges=self.edges, weights=self.weights, rows=np.arange(len(labels)), labels=labels
         )
-
-    def as_stored(self) -> list[np.ndarray]:
-        return [self.features]
 
     def remarks(self, parts: Parts, encoder: nodes.NodeEncoder) -> tuple[list[str], list[str]]:
         return self.sheet.giveaways(parts["train"]), []

@@ -10,12 +10,12 @@ import pandas as pd
 
 from catalogue.data.files import FileList, FileType
 from catalogue.data.files.listing import FILE_OPTIONS, holds, list_files
+from catalogue.data.labelled_table import LabelledTable
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import RawData
 from catalogue.data.readers import reader
 from catalogue.kinds.recordings.identity import GROUP, NAME
 from catalogue.kinds.recordings.long_table import RECORDING_OPTIONS, cut_windows
-from catalogue.kinds.tables.columns import LabelledTable
 from catalogue.objectives import read_labels
 from catalogue.runtime.encoders.recordings import RecordingEncoder
 from catalogue.runtime.errors import InputError, listed, suggest

@@ -8,7 +8,7 @@ import pandas as pd
 from catalogue.data import hashing
 from catalogue.data.copies import Marks, lookalikes, shingles
 from catalogue.data.identity import Identity
-from catalogue.kinds.tables.columns import LabelledTable
+from catalogue.data.labelled_table import LabelledTable
 from catalogue.runtime.encoders.recordings import cut
 from catalogue.runtime.errors import listed
 from catalogue.runtime.tabular.timeline import Ordered, Timeline

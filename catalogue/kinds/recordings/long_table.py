@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data.files import held_out_groups
+from catalogue.data.labelled_table import TABLE_OPTIONS, LabelledTable, is_table_file, read_columns
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import Parts, RawData
 from catalogue.data.readers import reader
 from catalogue.kinds.recordings import KIND
 from catalogue.kinds.recordings.identity import GROUP, identify
-from catalogue.kinds.tables.columns import TABLE_OPTIONS, LabelledTable, is_table_file, read_columns
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.encoders.recordings import RecordingEncoder, cut, readings
 from catalogue.runtime.errors import InputError, listed

@@ -11,6 +11,7 @@ import pandas as pd
 from catalogue.kinds.tables import personal
 from catalogue.runtime.tabular import cells
 from catalogue.runtime.tabular.cell_errors import flag
+from catalogue.runtime.tabular.cells import declared
 from catalogue.runtime.tabular.columns import ColumnType
 
 MAX_CATEGORIES = 100
@@ -26,11 +27,6 @@ CODE_NAME = re.compile(r"(\b|zip|post|postal)code$|\b(zip|plz)$")
 COUNT_NAME = re.compile(r"\b(second|minute|hour|day|week|month|year|age|count)s?\b")  # often padded, but not codes
 LETTERED_CODE = r"[A-Za-z]{1,3}-?\d+(\.\d+)?[A-Za-z]?|\d+[A-Z]{1,2}"
 MISTYPED_NUMBER = r"[\d.oOlI]+"
-
-
-def declared(column: pd.Series) -> str:
-    """The type that --column gives it, or ""."""
-    return column.attrs.get("types", {}).get(column.name, "").partition(":")[0]
 
 
 def column_type(column: pd.Series) -> ColumnType:

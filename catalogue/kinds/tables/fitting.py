@@ -10,10 +10,11 @@ import pandas as pd
 
 from catalogue.data.labels import Labels
 from catalogue.kinds.tables import personal
-from catalogue.kinds.tables.column_types import MAX_CATEGORIES, column_type, declared
+from catalogue.kinds.tables.column_types import MAX_CATEGORIES, column_type
 from catalogue.runtime.scaling import Scaling
 from catalogue.runtime.tabular import cells, dates
 from catalogue.runtime.tabular.cell_errors import flag
+from catalogue.runtime.tabular.cells import declared
 from catalogue.runtime.tabular.columns import Column
 from catalogue.runtime.tabular.sheets import RARELY
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from catalogue.data import hashing
+from catalogue.data.labelled_table import TABLE_OPTIONS, LabelledTable, is_table_file, read_columns
 from catalogue.data.options import DataOptions
 from catalogue.data.raw import Parts, RawData
 from catalogue.data.readers import reader
 from catalogue.data.row_identity import FEW_TWINS, RowHashes
 from catalogue.kinds.tables import KIND
-from catalogue.kinds.tables.column_types import MAX_CATEGORIES, settle_codes, why_unusable
-from catalogue.kinds.tables.columns import TABLE_OPTIONS, LabelledTable, is_table_file, read_columns
+from catalogue.kinds.tables.column_types import settle_codes, why_unusable
 from catalogue.kinds.tables.fitting import describe_column, fit_columns, listing_notes
 from catalogue.runtime.arrays import check_size
 from catalogue.runtime.encoders.tables import TableEncoder
@@ -46,19 +46,6 @@ class Table(RawData):
 
     def check(self, encoder: TableEncoder) -> None:
         encoder.encode(self.sheet.table, check=True)
-
-    def as_stored(self) -> list[np.ndarray]:
-        """Numbers alone; or with categories as codes, or one-hot in pandas's and scikit-learn's ways."""
-        table, forms = self.sheet.table, list[pd.DataFrame]()
-        for names in dict.fromkeys(map(tuple, (self.sheet.features, self.offered))):
-            numbers = table[[name for name in names if cells.is_numeric(table[name])]]
-            forms.append(numbers)
-            if texts := [name for name in names if name not in numbers and table[name].nunique() <= MAX_CATEGORIES]:
-                known = table[[name for name in names if name in numbers or name in texts]]
-                forms.append(known.assign(**{name: pd.factorize(known[name], sort=True)[0] for name in texts}))
-                forms += [pd.get_dummies(known, columns=texts, drop_first=drop) for drop in (False, True)]
-                forms.append(pd.concat([pd.get_dummies(known[texts]), numbers], axis=1))
-        return [form.to_numpy(np.float32, na_value=np.nan) for form in forms if form.size]
 
     def remarks(self, parts: Parts, encoder: TableEncoder) -> tuple[list[str], list[str]]:
         return listing_notes(self.sheet.table, encoder.columns) + self.sheet.giveaways(parts["train"]), []

@@ -10,7 +10,7 @@ import numpy as np
 from ..records import Json
 from ..registry import Registry
 
-Figure = Union[float, list[float], dict[str, Union[float, None]], None]
+FigureValue = Union[float, list[float], dict[str, Union[float, None]], None]
 
 
 class Metric(NamedTuple):
@@ -73,7 +73,7 @@ class Decoder:
         """With the fields that depend on a model's own errors set from these validation samples."""
         return self
 
-    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, Figure]:
+    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, FigureValue]:
         """The metric, and whatever else users expect beside it."""
         raise NotImplementedError
 

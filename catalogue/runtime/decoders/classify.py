@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..records import Json
-from . import Decoder, Figure, Metric
+from . import Decoder, FigureValue, Metric
 
 
 @dataclass
@@ -34,7 +34,7 @@ class ClassDecoder(Decoder):
     def line(self, answer: Json) -> str:
         return f"{answer['label']}\t{answer['probability']:.3f}"
 
-    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, Figure]:
+    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, FigureValue]:
         counts, hits = np.bincount(labels), np.bincount(labels, predictions == labels)
         by_class = hits[counts > 0] / counts[counts > 0]
         return {"accuracy": float(hits.sum() / len(labels)), "balanced_accuracy": float(by_class.mean())}

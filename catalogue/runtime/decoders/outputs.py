@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..records import Json
-from . import Decoder, Figure, Metric
+from . import Decoder, FigureValue, Metric
 
 
 @dataclass
@@ -26,7 +26,7 @@ class OutputDecoder(Decoder):
     def line(self, answer: Json) -> str:
         return " ".join(f"{value:.6g}" for value in answer["outputs"])
 
-    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, Figure]:
+    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, FigureValue]:
         return {self.metric.name: None}
 
 

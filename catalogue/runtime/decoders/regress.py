@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..records import Json
-from . import Decoder, Figure, Metric
+from . import Decoder, FigureValue, Metric
 
 COVERAGE = 0.9
 SAMPLES_A_BIN, MAX_BINS = 100, 5  # errors often grow with the value, so ranges of predictions get margins of their own
@@ -74,7 +74,7 @@ class ValueDecoder(Decoder):
             words += [f"{part[name] if len(self.names) > 1 else part:.{decimals}f}" for part in parts]
         return "\t".join(words)
 
-    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, Figure]:
+    def figures(self, predictions: np.ndarray, labels: np.ndarray) -> dict[str, FigureValue]:
         errors, variances = np.abs(predictions - labels), labels.var(0)
         squares = np.square(errors).mean(0)
         r2 = [

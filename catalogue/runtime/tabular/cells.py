@@ -192,6 +192,11 @@ def is_dates(column: pd.Series) -> bool:
     return sum(bool(dates.EITHER.match(cell)) for cell in head) > 0.9 * len(head)
 
 
+def declared(column: pd.Series) -> str:
+    """The type that --column gives it, or ""."""
+    return column.attrs.get("types", {}).get(column.name, "").partition(":")[0]
+
+
 def declared_detail(table: pd.DataFrame, column: pd.Series) -> str | None:
     """The `dmy` of --column NAME=date:dmy."""
     return table.attrs.get("types", {}).get(column.name, "").partition(":")[2] or None

@@ -12,10 +12,10 @@ from catalogue.data import hashing
 from catalogue.data.labels import LabelColumns, Labels
 from catalogue.data.options import DataOptions
 from catalogue.data.splits import given_in
-from catalogue.kinds.tables.column_types import declared
 from catalogue.objectives import read_labels
 from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.tabular import cells, sheets
+from catalogue.runtime.tabular.cells import declared
 
 SURVEYED_ROWS, SURVEYED_COLUMNS = 20_000, 300
 ROLE_NAMES = ("label", "split", "fold")  # columns that count by their names alone, unless they are ignored
