@@ -76,7 +76,7 @@ def benchmark(
     skipped = [
         records.SkippedFile(path=str(path), reason=str(reason)) for path, reason in {**refused, **failures}.items()
     ]
-    results = [_about(one) | {"device": device, "threads": threads} for one in files]
+    results: list[Json] = [_about(one) | {"device": device, "threads": threads} for one in files]
 
     def report() -> Json:
         measured = [

@@ -73,7 +73,11 @@ def _scores(
         if precisions:  # every file counts, even one that export would reject
             forms |= {one["precision"]: one for one in export(run, precision=precisions, tolerance=100)["artifacts"]}
     keys = (f"val_{name}", f"test_{name}", "params", "bytes")
-    return [{"form": form, **{key: figures.get(key, float("nan")) for key in keys}} for form, figures in forms.items()]
+    return [
+        {"form": form, **{key: one.get(key, float("nan")) for key in keys}}
+        | {key: value for key, value in one.items() if key.startswith("test_") and key != "test_score"}
+        for form, one in forms.items()
+    ]
 
 
 if __name__ == "__main__":

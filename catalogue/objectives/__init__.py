@@ -55,6 +55,7 @@ class Interpretation(NamedTuple):
     readout: Readout
     notes: list[str]
     plausible: bool = True  # false if they suggest that it was fed wrongly, though they score well
+    best_merits: np.ndarray | None = None  # each sample's, had nothing been stated of the outputs
 
 
 class Objective:

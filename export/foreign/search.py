@@ -14,7 +14,7 @@ from catalogue.objectives import Interpretation
 from catalogue.runtime.adapter import Adapter, Feed
 from catalogue.runtime.decoders import Decoder
 from catalogue.runtime.encoders import Encoder
-from catalogue.runtime.errors import InputError
+from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.samples import Samples
 from catalogue.statistics import Estimate
 from export.foreign.feeds import Feeding, feedings
@@ -23,6 +23,7 @@ from export.foreign.model import ForeignModel
 from export.foreign.options import ModelOptions
 
 FIRST_ROUND, TRIED = 100, 1000  # samples that every feeding gets, and those that keep up
+STATE_IT = "State the scale with --input-range, or --input-mean and --input-std."
 MAY_HAVE_SEEN = "Nothing tells what {} was trained on. If that included these samples, its scores are too good."
 
 
@@ -41,6 +42,7 @@ class Attempt(NamedTuple):
     feeding: Feeding
     reading: Interpretation
     merits: np.ndarray
+    best_merits: np.ndarray  # a wrongly stated class order must not favour a feeding that breaks the model
 
 
 class Search:
@@ -62,20 +64,33 @@ class Search:
         if len(contenders) > 1:
             contenders = [one.feeding for one in _close(self._attempts(contenders, tried[:FIRST_ROUND]), errors=3)]
         close = _close(self._attempts(contenders, tried), errors=2)
-        feeding, reading, merits = self._refined(next((one for one in close if one.reading.plausible), close[0]), tried)
+        close = _close([one._replace(best_merits=one.merits) for one in close], errors=2)
+        feeding, reading, merits, _ = self._refined(
+            next((one for one in close if one.reading.plausible), close[0]), tried
+        )
 
-        why = "as stated" if self.options.scales else f"no other way is clearly better on {data}"
+        why = "its scale is as stated" if self.options.scales else f"no other way is clearly better on {data}"
         notes = [
             f"{self.model.name} gets {feeding.scale}{feeding.form.remark}{feeding.layout}: {why}.",
             *reading.notes,
             *self.model.notes,
         ]
+        if rivals := sorted({one.feeding.scale for one in close} - {feeding.scale}):
+            notes.append(f"It scores as well on {listed(rivals, 3)}, so its scale may be wrong. {STATE_IT}")
+        elif (
+            not (self.options.scales or self.raw.kind.pixels)
+            and feeding.feed
+            and feeding.feed.gains != feeding.form.feed.gains
+        ):
+            notes.append(
+                f"That scale comes from this data, and is wrong if its training data was unlike it. {STATE_IT}"
+            )
         objective, labels = self.objective, self.raw.labels.values[tried]
         guesses = objective.merits(objective.decoder.predict(objective.baseline(len(tried))), labels)
         if Estimate.of(merits - guesses).within_noise(errors=2):
             notes.append(
-                f"{self.model.name} does hardly better than guessing. It may need a preprocessing that was not "
-                "tried: state it with --input-range, --input-mean and --input-std."
+                f"{self.model.name} does hardly better than guessing. It may need its columns or channels in another "
+                f"order, a step such as a logarithm, or a scale that was not tried. {STATE_IT}"
             )
         encoded = feeding.form.samples
         samples = type(encoded)(**encoded.arrays | {"labels": self._labels(reading.decoder)})
@@ -87,6 +102,7 @@ class Search:
         forms = found.feeding.form.variants(self.options.resize)
         others = [found.feeding._replace(form=one) for one in forms if one is not found.feeding.form]
         attempts = [found] * (len(others) < len(forms)) + (self._attempts(others, tried) if others else [])
+        attempts = [one._replace(best_merits=one.merits) for one in attempts]
         return attempts[0] if _close(attempts, errors=1)[0] is attempts[0] else _close(attempts[1:], errors=2)[0]
 
     def _labels(self, decoder: Decoder) -> np.ndarray:
@@ -103,6 +119,8 @@ class Search:
         if found := list(feedings(raw, train, wanted, self.options)):
             return found
         stated = " and fit the options" if self.options != ModelOptions() else ""
+        if self.options.input_mean or self.options.input_std:
+            stated += ": --input-mean and --input-std take one number, or one for each column or channel"
         raise InputError(
             f"{self.model.path} takes input of shape {list(wanted.shape)}, but no usual form of {raw.name}'s samples, "
             f"which we encode as {list(raw.encode(raw.fit(train)).shape)}, would have that{stated}. "
@@ -121,7 +139,8 @@ class Search:
                 reading = self.objective.interpret(outputs[place], self.raw.labels.values[indices], self.hints)
                 predictions = reading.decoder.predict(reading.readout.apply(outputs[place]))
                 merits = objectives.fitted(reading.decoder).merits(predictions, self._labels(reading.decoder)[indices])
-                attempts.append(Attempt(feeding, reading, merits))
+                best = merits if reading.best_merits is None else reading.best_merits
+                attempts.append(Attempt(feeding, reading, merits, best))
         if not attempts:
             raise InputError(f"{self.model.path} gives NaN or infinity. Its training may have diverged.")
         return attempts
@@ -129,7 +148,7 @@ class Search:
 
 def _close(attempts: list[Attempt], errors: float) -> list[Attempt]:
     """Those within so many standard errors of the best. A wild one's own spread must not excuse it."""
-    best = max(attempts, key=lambda one: one.merits.mean()).merits
+    best = max(attempts, key=lambda one: one.best_merits.mean()).best_merits
     noise = errors * 2 * max(Estimate.of(best).error, 1 / len(best) * np.abs(best).mean())
-    gaps = [Estimate.of(best - one.merits) for one in attempts]
+    gaps = [Estimate.of(best - one.best_merits) for one in attempts]
     return [one for one, gap in zip(attempts, gaps, strict=True) if gap.within_noise(errors) and gap.mean <= noise]

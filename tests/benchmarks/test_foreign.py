@@ -11,7 +11,9 @@ from PIL import Image
 
 from benchmarks import benchmark
 from catalogue.backend import tf
-from catalogue.objectives.classify.foreign import found_order, stated_order
+from catalogue.objectives import OutputHints
+from catalogue.objectives.classify.foreign import found_order, interpret, stated_order
+from catalogue.runtime.decoders.classify import ClassDecoder
 from catalogue.runtime.errors import InputError, WorkError
 from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Rows
@@ -152,3 +154,14 @@ def test_a_file_that_crashes_the_runtime_costs_only_that_file(digits_export, tmp
     assert len(report["results"]) == 1 and "crashes the runtime" in report["skipped"][0]["reason"]
     with pytest.raises(WorkError, match="a.tflite"):
         benchmark(path)
+
+
+def test_a_feeding_is_judged_by_its_confidence_and_apart_from_a_wrongly_stated_order():
+    labels, data = np.arange(100) % 2, ClassDecoder(["a", "b"], [50, 50])
+
+    def read(confidence, *names):
+        outputs = np.where(np.eye(2)[labels], confidence, 1 - confidence)
+        return interpret(data, outputs, labels, OutputHints("m", names=[("labels.txt", list(names))] if names else []))
+
+    assert read(0.9).plausible and not read(0.51).plausible
+    assert read(0.9, "b", "a").best_merits.all() and "Check labels.txt" in read(0.9, "b", "a").notes[-1]

@@ -70,8 +70,8 @@ def _in_folder(root: Path, options: DataOptions, file_type: FileType) -> FileLis
     if files is None:
         column = f" Or name their label column with --label: they have {listed(own, 25)}." if own else ""
         raise InputError(
-            f"{root} has no class folders with {file_type.noun}. Make one folder a class, name the files LABEL.ID, as in "
-            f"walk.07{Path(paths[0]).suffix}, or give a table of file names and labels.{column}"
+            f"{root} has no class folders with {file_type.noun}. Make one folder a class, name the files LABEL.ID, "
+            f"as in walk.07{Path(paths[0]).suffix}, or give a table of file names and labels.{column}"
         )
     return files
 

@@ -70,8 +70,8 @@ def from_table(path: Path, column: str, options: DataOptions, file_type: FileTyp
     missing = listed((f"{name} (row {row})" for row, name in named[column][found.isna()].items()), 20)
     if found.isna().mean() > 0.5:
         raise InputError(
-            f"{path}, column {column!r}: can't find {missing}. Put the {file_type.noun} in the table's folder, or in one "
-            "below or beside it; or write their paths from there."
+            f"{path}, column {column!r}: can't find {missing}. Put the {file_type.noun} in the table's folder, "
+            "or in one below or beside it; or write their paths from there."
         )
     found = found.dropna()
     used = [name for name in map(sheets.key, LabelledTable.text(options)) if name in table]

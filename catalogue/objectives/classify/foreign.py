@@ -15,6 +15,7 @@ from catalogue.runtime.errors import InputError, listed
 
 CLEAR = (2.0, 4.0)  # the least and most standard errors by which a free order must win
 OVERCONFIDENT = 5  # times as many errors as its probabilities foretell
+UNDERCONFIDENT = 0.25
 ROUNDING = 0.01  # by which a quantized probability may pass 0 or 1
 
 
@@ -35,7 +36,8 @@ def interpret(data: ClassDecoder, outputs: np.ndarray, labels: np.ndarray, hints
     if not stated and count != len(data.names) and not _are_numbered(data.names, count):
         raise InputError(
             f"{model} has {outputs.shape[1]} outputs, but the data has {len(data.names)} classes. "
-            "Name each output with --classes, or in a labels.txt beside it, a line each."
+            "Check --data and --label. If the data has only some of its classes, name each output with --classes, or "
+            "in a labels.txt beside it, a line each."
         )
     found = found_order(data.names, count, predicted, labels)
     order, counts = stated or found, [0] * count
@@ -49,8 +51,12 @@ def interpret(data: ClassDecoder, outputs: np.ndarray, labels: np.ndarray, hints
         notes.append(f"{model}: the labels in {hints.names[0][0]} are not those of the data, so they are not used.")
     if best > accuracy + 0.2:
         notes.append(f"{model}: another order scores {best:.0%} against {accuracy:.0%}. Check {order.origin}.")
-    plausible = OVERCONFIDENT * (1 - probabilities.max(1).mean()) >= 1 - accuracy
-    return Interpretation(ClassDecoder(names, counts), readout, notes, bool(plausible))
+    # Too large an input scale makes a model overconfident, and too small a one makes it doubt its right answers.
+    doubt = 1 - probabilities.max(1).mean()
+    plausible = (1 - best) / OVERCONFIDENT <= doubt <= 2 * (1 - best) + UNDERCONFIDENT
+    return Interpretation(
+        ClassDecoder(names, counts), readout, notes, bool(plausible), found.hits(predicted, labels) * 1.0
+    )
 
 
 def assume(outputs: np.ndarray, hints: OutputHints) -> Interpretation | None:
