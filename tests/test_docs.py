@@ -82,6 +82,14 @@ def test_the_documented_commands_run(pages, tmp_path):
         tmp_path / "houses.csv", index=False
     )
     support.make_recordings().to_csv(tmp_path / "motion.csv", index=False)
+    for take, rows in support.make_recordings().groupby("take"):
+        subject, activity = take.split("-")
+        readings = rows[["ax", "ay"]]
+        exported = f"gestures-export/{'testing' if subject == 's0' else 'training'}/{activity}.{subject}.csv"
+        timed = readings.assign(timestamp=20 * np.arange(len(rows)))
+        for name, table in ((f"motion/{activity}/{subject}.csv", readings), (exported, timed)):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            table.to_csv(tmp_path / name, index=False)
     x, y = load_digits().images, load_digits().target
     np.savez(tmp_path / "grown.npz", x=np.concatenate([x, x[:200, ::-1]]), y=np.concatenate([y, y[:200]]))
     np.savez(tmp_path / "fresh.npz", x=x[:200, :, ::-1], y=y[:200])

@@ -10,8 +10,8 @@ from catalogue.layers import PiecewiseLinearEmbedding
 from catalogue.run import Run
 from catalogue.runtime.model import predict
 from catalogue.train import train
-from export import worker
 from export.request import Request
+from export.tflite import worker
 
 
 def random_layer(features, **options):
@@ -64,7 +64,7 @@ def test_learns_stripes_among_useless_columns_and_keeps_them_in_integers(tmp_pat
     run = Run.open(tmp_path / "run")
     assert run.result["val_accuracy"] > 0.93
 
-    lowering.save(lowering.lower(run.model()), tmp_path / "saved")
+    lowering.save(lowering.lower(run.model()), tmp_path / "saved", run.decoder.output_name)
     for precision in ("int8", "int16x8"):
         path = tmp_path / f"{precision}.tflite"
         path.write_bytes(worker.convert(tmp_path / "saved", precision, run, Request(target="micro")))
