@@ -96,7 +96,7 @@ class Pool:
         self.release()
 
 
-_own_pool: Pool | None = None  # in a worker, which keeps its own workers for its next job
+_own_pool: Pool | None = None  # in a worker, which keeps its own workers for its next job; or in `started_early`
 _inline = ContextVar("inline", default=False)
 
 
@@ -109,6 +109,18 @@ def isolated(function: str, job: Mapping[str, Any], **variables: str) -> Iterato
         return
     with closing(Pool()) as pool:
         yield from (_own_pool or pool).call(function, job, **variables)
+
+
+@contextmanager
+def started_early(module: str, **variables: str) -> Iterator[None]:
+    """Inside, a worker imports `module` and TensorFlow at once, for an `isolated` call that is yet to come."""
+    global _own_pool
+    with closing(_own_pool := Pool()) as pool:
+        pool._idle.append(_Worker(variables, module))
+        try:
+            yield
+        finally:
+            _own_pool = None
 
 
 @contextmanager
@@ -129,7 +141,7 @@ def _imported(function: str) -> Callable[..., None]:
 class _Worker:
     """The parent's end. Orders and replies are lines of JSON."""
 
-    def __init__(self, variables: dict[str, str]) -> None:
+    def __init__(self, variables: dict[str, str], preload: str = "") -> None:
         # With -P, the worker finds this very code, and not some export.py in the user's current folder.
         installed = PROJECT.name in ("site-packages", "dist-packages")
         path = os.pathsep.join(filter(None, ["" if installed else str(PROJECT), os.environ.get("PYTHONPATH")]))
@@ -139,7 +151,7 @@ class _Worker:
             # A worker exits without tidying up, so it gets a temporary folder that goes with it.
             scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            start = f"import {__name__} as own; own._main({os.getpid()}, {scratch!a})"
+            start = f"import {__name__} as own; own._main({os.getpid()}, {scratch!a}, {preload!a})"
             command, pipe = [sys.executable, "-P", "-c", start], subprocess.PIPE
             self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, env=environment)
             self._files = stack.pop_all()
@@ -176,14 +188,14 @@ class _Worker:
             self.process.kill()
 
 
-def _main(parent: int, scratch: str) -> NoReturn:
+def _main(parent: int, scratch: str, preload: str) -> NoReturn:
     global _own_pool
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
         threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
         collect_less_garbage()
         tempfile.tempdir, _own_pool = scratch, Pool()
-        _serve()
+        _serve(preload)
     except BaseException:
         with suppress(OSError):
             traceback.print_exc()
@@ -205,11 +217,15 @@ def _exit_with(parent: int) -> NoReturn:
         os._exit(1)
 
 
-def _serve() -> None:
+def _serve(preload: str) -> None:
     # The pipes move out of the way of libraries, which print, and may read.
     orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+
+    if preload:
+        importlib.import_module(preload)
+        reuse.warm_up()
 
     def reply(*message: Any) -> None:
         print(json.dumps(message), file=replies, flush=True)

@@ -1,5 +1,6 @@
 """python -m export"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from cyclopts import Parameter
 
 from catalogue import cli
 from catalogue.data.options import DataOptions
+from catalogue.isolation import started_early
 from catalogue.messages import size
 from catalogue.runtime.errors import WorkError
 from export import export
@@ -32,7 +34,9 @@ def command(
         run: A folder made by python -m catalogue.train, or a .keras or .tflite file.
         out: The folder that gets the bundle (default: the run's, or for a file one under runs/).
     """
-    result = export(run, data=data, out=out, builders=common.builders, **vars(request), **vars(stated))
+    will_convert = (run / "run.json").exists() and not ((out or run) / request.folder_name).exists()
+    with started_early("export.tflite.worker", CUDA_VISIBLE_DEVICES="-1") if will_convert else nullcontext():
+        result = export(run, data=data, out=out, builders=common.builders, **vars(request), **vars(stated))
     by_reason: dict[str, list[str]] = {}
     for one in result["rejected"]:
         by_reason.setdefault(one["reason"], []).append(one["precision"])

@@ -46,7 +46,7 @@ class Job(NamedTuple):
 
 def _resident_bytes() -> int | None:
     """Heap memory in use, where Linux tells. Library code is left out: every model shares it."""
-    gc.collect()
+    gc.collect(1)  # a full collection would search every library's objects
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)  # freed pages would hide a small model
     found = re.search(r"RssAnon:\s*(\d+) kB", system_text("proc/self/status"))

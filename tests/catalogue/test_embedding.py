@@ -68,4 +68,4 @@ def test_learns_stripes_among_useless_columns_and_keeps_them_in_integers(tmp_pat
     for precision in ("int8", "int16x8"):
         path = tmp_path / f"{precision}.tflite"
         path.write_bytes(worker.convert(tmp_path / "saved", precision, run, Request(target="micro")))
-        assert np.abs(predict(path, run.samples("val")) - run.probabilities("val")).mean() < 0.02
+        assert np.abs(predict(path, run.samples("val")) - run.outputs("val")).mean() < 0.02
