@@ -21,6 +21,7 @@ from .notes import collected
 from .records import Json, stored, verified
 from .samples import Samples
 
+BLOCK = 10_000  # answers at a time
 REMEDY = "Copy the bundle again."
 
 
@@ -65,7 +66,10 @@ class Bundle:
         if not Path(path).exists():
             raise InputError(f"{path} does not exist. Check the path.")
         samples, names = self.encoder.load(Path(path), sheet)
-        answers = self.decoders[self.precision].answers(self.model.predict_on_all_cores(samples))
+        outputs, decoder = self.model.predict_on_all_cores(samples), self.decoders[self.precision]
+        answers = (
+            one for start in range(0, len(outputs), BLOCK) for one in decoder.answers(outputs[start : start + BLOCK])
+        )
         return [{"input": name, **answer} for name, answer in zip(names, answers)]
 
     classify = predict
@@ -106,5 +110,8 @@ def main(folder: Path) -> int:
             print_json({"precision": bundle.precision, "predictions": predictions, "notes": notes})
         else:
             line = bundle.decoders[bundle.precision].line
-            sys.stdout.writelines(f"{one['input']}\t{line(one)}\n" for one in predictions)
+            for start in range(0, len(predictions), BLOCK):  # unbuffered, each line would be a system call
+                sys.stdout.write(
+                    "".join(f"{one['input']}\t{line(one)}\n" for one in predictions[start : start + BLOCK])
+                )
     return 0

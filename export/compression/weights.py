@@ -45,7 +45,8 @@ def gentle_plan(model: keras.Model, tuner: Tuner, step: float) -> Plan:
 def prune(model: keras.Model, fraction: float, blocks: bool, tuner: Tuner) -> None:
     """With `blocks`, dense layers lose whole runs of inputs, which the file can then leave out."""
     plan, sparsity = tuner.plan(2, 5000), tfmot.sparsity.keras
-    if tuner.run.training.settings.augment is None and tuner.dataset.objective.adapt(Tuning(augment=1)).augment:
+    may_augment = tuner.dataset.objective.adapt(Tuning(augment=1)).augment
+    if may_augment and tuner.run.training.settings.augment is None:
         plan = replace(plan, augment=max(plan.augment, AUGMENT))
     gap = max(1, round(RAMP * plan.epochs * plan.steps_an_epoch / MASK_UPDATES))
     updates = max(1, int(RAMP * plan.epochs * plan.steps_an_epoch / gap))
