@@ -47,7 +47,8 @@ def find(paths: list[Path], foreign: ForeignFiles, target: str) -> tuple[list[Mo
 
     @cache
     def own_samples(folder: Path) -> tuple[Samples, str] | None:
-        manifest = Manifest.read(folder / "bundle.json", REMEDY)
+        manifest = manifest_in(folder)
+        assert manifest
         say(*(manifest.origin.notes if manifest.origin else []))
         if folder not in exported:
             return _bundle_samples(folder, manifest, options, part)
@@ -99,7 +100,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _own(file: Path, manifest: Manifest, artifact: Artifact, found: tuple[Samples, str] | None) -> ModelFile:
-    decoder = artifact.decoder or manifest.decoder
+    decoder = manifest.decoder_of(artifact.precision)
     if found is None:
         say(
             f"{file.parent} comes without samples, so it is timed on noise. For its {decoder.metric.title}, add --data."

@@ -29,6 +29,7 @@ from catalogue.runtime.records import Json
 
 Report = Callable[..., None]  # sends its keyword arguments to the parent
 PROJECT = Path(__file__).parents[1]
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}  # a worker's variables; an idle one serves only calls with the same
 WATCH_SECONDS = 0.05  # between a worker's looks at its parent
 
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from catalogue import cli
 from catalogue.data.options import DataOptions
-from catalogue.isolation import started_early
+from catalogue.isolation import NO_GPU, started_early
 from catalogue.messages import size
 from catalogue.runtime.errors import WorkError
 from export import export
@@ -35,7 +35,7 @@ def command(
         out: The folder that gets the bundle (default: the run's, or for a file one under runs/).
     """
     will_convert = (run / "run.json").exists() and not ((out or run) / request.folder_name).exists()
-    with started_early("export.tflite.worker", CUDA_VISIBLE_DEVICES="-1") if will_convert else nullcontext():
+    with started_early("export.tflite.worker", **NO_GPU) if will_convert else nullcontext():
         result = export(run, data=data, out=out, builders=common.builders, **vars(request), **vars(stated))
     by_reason: dict[str, list[str]] = {}
     for one in result["rejected"]:

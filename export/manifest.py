@@ -10,6 +10,7 @@ from catalogue.data.options import DataOptions
 from catalogue.records import Record, StoredDecoder, StoredEncoder, StoredRecord
 from catalogue.run import OptionalScores, Origin
 from catalogue.runtime.adapter import Adapter
+from catalogue.runtime.decoders import Decoder
 from catalogue.runtime.migrations import BUNDLE_MIGRATIONS
 from catalogue.runtime.records import Json, verified
 from export.tflite.anatomy import Anatomy
@@ -72,6 +73,10 @@ class Manifest(StoredRecord):
         for artifact in manifest.artifacts:
             artifact.file = verified(folder / Path(artifact.file).name, artifact.sha256, remedy).name
         return manifest
+
+    def decoder_of(self, precision: str) -> Decoder:
+        """The decoder of one file, with its own calibration where it has one."""
+        return next(one.decoder for one in self.artifacts if one.precision == precision) or self.decoder
 
     def result(self, folder: Path) -> Json:
         """What `export --json` prints."""

@@ -80,6 +80,13 @@ def write_photos(folder, count=30, classes=("red", "green", "blue"), size=(16, 1
     return folder
 
 
+def write_class_folders(folder, pixels, classes):
+    for index, (one, name) in enumerate(zip(pixels, classes, strict=True)):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(one).save(folder / name / f"{index:03}.png")
+    return folder
+
+
 def make_table(rows=240, seed=0):
     """The label depends on a 0/1 column beside a huge one, and on a category."""
     random = np.random.default_rng(seed)

@@ -70,7 +70,8 @@ def _set_aside_if_damaged(folder: Path) -> None:
 def _predictions(run: Run, folder: Path, experiment: Experiment) -> list[dict[str, np.ndarray]]:
     """As `bundle.predictions` gives them, for each fold, and in the form of the data's own labels."""
     first, *others = experiment.folds
-    found = [bundle.predictions(folder) for _ in experiment.folds]
+    on_first = bundle.predictions(folder)
+    found = [dict(on_first) for _ in experiment.folds]
     if others:
         samples = _encoded(run, first)
         for artifact in Manifest.open(folder).artifacts:

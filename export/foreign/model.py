@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from catalogue.isolation import Crashed, Pool, Stopped
+from catalogue.isolation import NO_GPU, Crashed, Pool, Stopped
 from catalogue.runtime.adapter import Adapter, Feed
 from catalogue.runtime.errors import InputError, WorkError, listed
 from catalogue.runtime.records import Json
@@ -34,7 +34,7 @@ class ForeignModel:
 
     def _call(self, function: str, **job: object) -> list[Json]:
         try:
-            return list(self._pool.call(f"{worker.__name__}:{function}", self._job | job, CUDA_VISIBLE_DEVICES="-1"))
+            return list(self._pool.call(f"{worker.__name__}:{function}", self._job | job, **NO_GPU))
         except (Crashed, Stopped) as cause:
             hung = isinstance(cause, Crashed) and "Timeout (" in cause.log
             what = "hangs the runtime" if hung else f"crashes the runtime ({cause})"

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from catalogue.isolation import Crashed, isolated
+from catalogue.isolation import NO_GPU, Crashed, isolated
 from catalogue.messages import note
 from catalogue.run import Run
 from catalogue.runtime.errors import InputError, WorkError
@@ -59,9 +59,7 @@ def convert(run: Run, request: Request, builders: list[Path], folder: Path, note
             started = ""
             try:
                 # GPUs are hidden: a trace on one would need cuDNN's ops.
-                for event in isolated(
-                    "export.tflite.worker:work", {**job, "precisions": pending}, CUDA_VISIBLE_DEVICES="-1"
-                ):
+                for event in isolated("export.tflite.worker:work", {**job, "precisions": pending}, **NO_GPU):
                     if "progress" in event:
                         note(event["progress"])
                     elif "note" in event:

@@ -19,6 +19,7 @@ from catalogue.runtime.model import Model
 from catalogue.runtime.samples import Rows
 from export.foreign.label_files import output_hints
 from export.foreign.options import ModelOptions
+from tests.support import write_class_folders
 
 RANDOM = np.random.default_rng(0)
 NAMES = ["1", "2", "10", "b"]
@@ -46,11 +47,7 @@ def scored(path, data, **options):
 
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("foreign") / "photos"
-    for index, (pixels, label) in enumerate(zip(PIXELS, LABELS, strict=True)):
-        (folder / NAMES[label]).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(folder / NAMES[label] / f"{index}.png")
-    return folder
+    return write_class_folders(tmp_path_factory.mktemp("foreign") / "photos", PIXELS, [NAMES[one] for one in LABELS])
 
 
 def test_a_pytorch_style_file_gets_its_layout_scale_and_class_order(photos, tmp_path):

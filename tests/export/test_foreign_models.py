@@ -29,6 +29,7 @@ from export.foreign.wrapping import wrapped
 from export.tflite.anatomy import parse
 from tests import support
 from tests.benchmarks.test_foreign import convert, nearest_mean
+from tests.support import write_class_folders
 
 MICRO = bool(importlib.util.find_spec("tflite_micro"))
 TARGET = "micro" if MICRO else "litert"
@@ -40,11 +41,7 @@ PIXELS = (RANDOM.uniform(90, 160, (3, 8, 8, 3))[LABELS] + RANDOM.normal(0, 25, (
 
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("own") / "photos"
-    for index, (pixels, label) in enumerate(zip(PIXELS, LABELS, strict=True)):
-        (folder / NAMES[label]).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(folder / NAMES[label] / f"{index:03}.png")
-    return folder
+    return write_class_folders(tmp_path_factory.mktemp("own") / "photos", PIXELS, [NAMES[one] for one in LABELS])
 
 
 @pytest.fixture(scope="module")

@@ -29,8 +29,7 @@ class ValueProfile(Profile):
     @cached_property
     def decoder(self) -> ValueDecoder:
         """With this file's own intervals."""
-        manifest = Manifest.open(self.bundle)
-        decoder = next(one.decoder for one in manifest.artifacts if one.precision == self.precision) or manifest.decoder
+        decoder = Manifest.open(self.bundle).decoder_of(self.precision)
         assert isinstance(decoder, ValueDecoder)
         return decoder
 

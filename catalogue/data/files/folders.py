@@ -27,6 +27,10 @@ def below(folder: Path, path: str) -> str:
     return path[len(str(folder)) :].lstrip(os.sep).replace(os.sep, "/")
 
 
+def files_of_type(root: Path, file_type: FileType) -> list[str]:
+    return [path for path in files_under(root) if path.lower().endswith(file_type.endings) and file_type.wanted(path)]
+
+
 def by_folder_or_name(root: Path, file_type: FileType) -> FileList | None:
     """Class folders; or else names such as `label.id.csv`. None if neither gives labels."""
     found = _in_class_folders(root, file_type)
@@ -57,7 +61,7 @@ def unlabelled(root: Path, paths: list[str]) -> FileList:
 
 
 def _by_name(root: Path, file_type: FileType) -> FileList | None:
-    paths = [path for path in files_under(root) if path.lower().endswith(file_type.endings) and file_type.wanted(path)]
+    paths = files_of_type(root, file_type)
     dotted = {path: "." in stem(Path(path).name) for path in paths}
     if 2 * sum(dotted.values()) <= len(paths):
         return None

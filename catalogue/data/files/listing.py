@@ -57,7 +57,7 @@ def _in_folder(root: Path, options: DataOptions, file_type: FileType) -> FileLis
     if (options.label or options.group or not several) and (index := _index_in(root, options, file_type)):
         return tables.from_table(*index, options, file_type)
 
-    paths = files.paths if files else _all(root, file_type)
+    paths = files.paths if files else folders.files_of_type(root, file_type)
     if not paths:
         raise InputError(
             f"{root} has no class folders with {file_type.noun}. Make one folder a class, or name a file in it."
@@ -66,7 +66,7 @@ def _in_folder(root: Path, options: DataOptions, file_type: FileType) -> FileLis
     if not own:
         options.refuse(f"{file_type.noun} without a table", *TABLE_OPTIONS)
     if options.label or ("label" in own and "label" not in map(str.lower, options.ignore)):
-        return folders.unlabelled(root, _all(root, file_type))
+        return folders.unlabelled(root, folders.files_of_type(root, file_type))
     if files is None:
         column = f" Or name their label column with --label: they have {listed(own, 25)}." if own else ""
         raise InputError(
@@ -74,10 +74,6 @@ def _in_folder(root: Path, options: DataOptions, file_type: FileType) -> FileLis
             f"as in walk.07{Path(paths[0]).suffix}, or give a table of file names and labels.{column}"
         )
     return files
-
-
-def _all(root: Path, file_type: FileType) -> list[str]:
-    return [path for path in files_under(root) if path.lower().endswith(file_type.endings) and file_type.wanted(path)]
 
 
 def _index_in(root: Path, options: DataOptions, file_type: FileType) -> tuple[Path, str] | None:

@@ -47,7 +47,7 @@ def write(bundle: Path, manifest: Manifest, artifact: Artifact) -> None:
     encoded = {"type": "float", "size": math.prod(manifest.shape), "scale": 1.0, "zero_point": 0}
     context = {
         **dict(manifest),
-        "decoder": artifact.decoder or manifest.decoder,
+        "decoder": manifest.decoder_of(artifact.precision),
         "artifact": artifact,
         "content": np.frombuffer(path.read_bytes(), np.uint8),
         "methods": [resolver_method(op) for op in artifact.ops],
