@@ -68,6 +68,9 @@ def command(
             why = "within noise of float32 on validation data" if scored else "that is close to Keras on made-up input"
             print(f"Recommended: {result['recommended']}, the smallest {why}.")
         print(f"Bundle: {result['bundle']}")
+        for one in result["artifacts"]:
+            if "firmware" in one:
+                print(f"Firmware: {one['firmware']}")
     if result["rejected"] and (request.precision or not result["artifacts"]):
         raise WorkError(" ".join(rejections))
 

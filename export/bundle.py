@@ -61,6 +61,7 @@ def write(
         keras=OptionalScores(**result.as_json("model", "samples", "params", "baseline_score")),
         baseline_score=result.baseline_score,
         target=request.target,
+        name=request.name,
         recommended=recommend(files, run),
         artifacts=artifacts,
         rejected=rejected,

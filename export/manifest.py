@@ -13,6 +13,7 @@ from catalogue.runtime.adapter import Adapter
 from catalogue.runtime.decoders import Decoder
 from catalogue.runtime.migrations import BUNDLE_MIGRATIONS
 from catalogue.runtime.records import Json, verified
+from export.firmware.names import DEFAULT_NAME
 from export.tflite.anatomy import Anatomy
 
 
@@ -33,6 +34,14 @@ class Artifact(OptionalScores, Anatomy, Memory):
     max_difference: float  # from the original model's outputs, on validation data
     self_test: list[list[float]] = []  # its outputs for `self_test.npz`
     decoder: StoredDecoder | None = None  # where its own errors make that differ from the bundle's
+
+    def firmware(self, bundle: Path) -> Path:
+        """The folder of its sources, for a target that has any."""
+        return bundle / "firmware" / self.precision
+
+    def paths(self, bundle: Path) -> dict[str, str]:
+        firmware = self.firmware(bundle)
+        return {"path": str(bundle / self.file)} | ({"firmware": str(firmware)} if firmware.is_dir() else {})
 
 
 class Rejection(Record):
@@ -55,6 +64,7 @@ class Manifest(StoredRecord):
     keras: OptionalScores  # of the original model
     baseline_score: float | None
     target: str
+    name: str = DEFAULT_NAME  # of the model in its firmware
     recommended: str
     artifacts: list[Artifact]
     rejected: list[Rejection]
@@ -88,7 +98,7 @@ class Manifest(StoredRecord):
             **self.model_dump(mode="json", include=shown),
             "task": self.keras.task,
             "metric": self.keras.metric,
-            "artifacts": [{**one.as_json(*hidden), "path": str(folder / one.file)} for one in self.artifacts],
+            "artifacts": [one.as_json(*hidden) | one.paths(folder) for one in self.artifacts],
             **({"origin": self.origin.as_json("notes", "around")} if self.origin else {}),
             "notes": [*self.data_notes, *coverage, *(self.origin.notes if self.origin else []), *self.notes],
         }

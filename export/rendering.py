@@ -16,18 +16,25 @@ from catalogue import kinds, messages, objectives
 
 @cache
 def templates() -> jinja2.Environment:
-    """Kinds, objectives and targets keep theirs in their own folders."""
-    roots = [Path(__file__).parent, Path(kinds.__path__[0]), Path(objectives.__path__[0])]
-    loader = jinja2.FileSystemLoader(sorted({path.parent for root in roots for path in root.rglob("*.j2")}))
+    """Owners keep theirs in their own folders, each group under a prefix: kinds/images.j2, micro/model.h.j2."""
+    here = Path(__file__).parent
+    folders = {
+        "kinds": sorted(Path(kinds.__path__[0]).glob("*/")),
+        "objectives": sorted(Path(objectives.__path__[0]).glob("*/")),
+        "firmware": [here / "firmware/templates"],
+        **{folder.parent.name: [folder] for folder in here.glob("targets/*/templates")},
+    }
+    owned = jinja2.PrefixLoader({prefix: jinja2.FileSystemLoader(paths) for prefix, paths in folders.items()})
+    loader = jinja2.ChoiceLoader([owned, jinja2.FileSystemLoader(here / "templates")])
     pages = jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
     pages.filters |= {"size": messages.size, "literal": _markdown_literal, "text": _markdown_text}
-    pages.filters |= {"c_string": c_string, "c_numbers": c_numbers}
+    pages.filters |= {"c_string": c_string, "c_numbers": c_numbers, "c_addend": _c_addend}
     return pages
 
 
-def render(name: str, **values: Any) -> str:
+def render(template: str, /, **values: Any) -> str:
     """The filled template, without the runs of blank lines that its parts leave."""
-    return re.sub(r"\n{3,}", "\n\n", templates().get_template(name).render(values))
+    return re.sub(r"\n{3,}", "\n\n", templates().get_template(template).render(values)).rstrip("\n") + "\n"
 
 
 def _markdown_literal(text: str) -> str:
@@ -43,6 +50,11 @@ def c_string(text: str) -> str:
     """A UTF-8 literal in plain ASCII. Octal escapes end after three digits; hex ones would swallow the next letter."""
     plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?*' else f"\\{byte:03o}" for byte in text.encode())
     return f'"{"".join(plain)}"'
+
+
+def _c_addend(number: int) -> str:
+    """The end of a sum: " + 3", " - 3", or nothing."""
+    return f" {'-' if number < 0 else '+'} {abs(number)}" if number else ""
 
 
 def c_numbers(values: Iterable[float] | float, dtype: str | None = None) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Literal, get_args
 
 from catalogue.runtime.errors import InputError, suggest
+from export.firmware.names import DEFAULT_NAME, check_name
 from export.targets import DEFAULT, TARGETS, Target
 
 Precision = Literal["float32", "float16", "dynamic", "int8", "int16x8"]
@@ -20,7 +21,8 @@ class Request:
 
     Args:
         precision: A precision to export; may be repeated (default: all that the model supports).
-        target: The runtime that will run the files: litert, or micro for TFLite Micro.
+        target: The runtime that will run the files: litert, micro for TFLite Micro, or c for plain C without one.
+        name: What the firmware's files and functions start with, so that several models link into one program.
         tolerance: Reject a file that loses more than this on validation data: points of accuracy, or percent of error.
         with_samples: Put the test samples in the bundle, so that it can measure accuracy on a board.
         qat: Fine-tune with int8 rounding in the loop, to win back what plain int8 loses.
@@ -37,6 +39,7 @@ class Request:
     prune: float | None = None
     weight_clusters: int | None = None
     epochs: int | None = None
+    name: str = DEFAULT_NAME
 
     def __post_init__(self) -> None:
         for value, known in [(self.target, TARGETS.names), *((one, PRECISIONS) for one in self.precision)]:
@@ -44,6 +47,10 @@ class Request:
                 raise InputError(f"Unknown precision or target {value!r}. {suggest(value, known)}")
         if not 0 <= self.tolerance <= 100:
             raise InputError("--tolerance is in points of accuracy or percent of error, from 0 to 100.")
+        check_name(self.name)
+        if self.name != DEFAULT_NAME and not self.runtime.has_firmware:
+            targets = " or ".join(one.name for one in TARGETS if one.has_firmware)
+            raise InputError(f"--name is the model's name in firmware. Add --target {targets}, or leave it out.")
         self._check_compression()
 
     def _check_compression(self) -> None:
@@ -92,8 +99,12 @@ class Request:
         parts = ["bundle", *(self.precisions if self.precision else [])]
         for option in fields(self)[1:]:
             value, name = getattr(self, option.name), option.name.replace("_", "-")
-            if value != option.default:
-                parts.append(value if isinstance(value, str) else name if value is True else f"{name}{value:g}")
+            if value == option.default:
+                continue
+            if isinstance(value, str):
+                parts.append(value if name == "target" else f"{name}-{value}")
+            else:
+                parts.append(name if value is True else f"{name}{value:g}")
         return "-".join(parts)
 
     def differs_only_in_precisions(self, folder_name: str) -> bool:

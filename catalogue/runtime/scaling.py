@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+FLOAT_REACH = 256  # standard deviations from zero, up to which a float32 holds a mean finely enough
+
 
 @dataclass
 class Scaling:
@@ -31,6 +33,12 @@ class Scaling:
         np.subtract(x, self.mean, out=scaled, casting="unsafe")  # in float64: offsets can dwarf the signal
         scaled /= np.asarray(self.scale, np.float32)
         return np.nan_to_num(scaled, copy=False).clip(-self.limit, self.limit, out=scaled)
+
+    def remainders(self) -> list[float]:
+        """What each mean loses as a float32, for firmware; or none, if no such loss matters."""
+        mean = np.array(self.mean)
+        far = np.abs(mean) > FLOAT_REACH * np.array(self.scale)
+        return (mean - mean.astype(np.float32)).tolist() if far.any() else []
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:
         return (scaled * self.scale + self.mean).astype(np.float32)

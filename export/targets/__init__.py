@@ -51,7 +51,11 @@ class Target:
         raise NotImplementedError
 
     def package(self, folder: Path, manifest: Manifest) -> None:
-        """Add what this target needs to a bundle. Its part of the model card is the template NAME.md.j2."""
+        """Add what this target needs to a bundle. Its part of the model card is its templates/NAME.md.j2."""
+
+    @property
+    def has_firmware(self) -> bool:
+        return type(self).package is not Target.package
 
 
 TARGETS: Registry[Target] = Registry(__name__, "TARGET")

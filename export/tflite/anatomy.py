@@ -87,6 +87,13 @@ def precision(model: Any) -> str:
     return "dynamic" if types.INT8 in weights else "float16" if types.FLOAT16 in weights else "float32"
 
 
+def computes_in_integers(content: bytes) -> bool:
+    """Whether no op makes floats of floats."""
+    graph, types = parse(content).subgraphs[0], schema.TensorType
+    floats = {index for index, one in enumerate(graph.tensors) if one.type in (types.FLOAT32, types.FLOAT16)}
+    return all(not floats & {*one.inputs} or not floats & {*one.outputs} for one in graph.operators)
+
+
 def per_channel_ops(model: Any) -> set[str]:
     """The ops whose weights have a scale for each channel."""
     return {

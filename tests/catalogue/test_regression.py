@@ -1,6 +1,5 @@
 """What is particular to regression. The contract in test_owners.py takes it through every kind."""
 
-import ctypes
 import json
 import subprocess
 import sys
@@ -17,15 +16,14 @@ from catalogue.data.loading import load
 from catalogue.data.options import DataOptions
 from catalogue.data.readers.arrays import from_arrays
 from catalogue.objectives import fitted
+from catalogue.runtime.bundle import Bundle
 from catalogue.runtime.decoders.regress import ValueDecoder
 from catalogue.runtime.errors import InputError
 from catalogue.runtime.notes import collected
 from catalogue.train import train
 from export import export
-from export.manifest import Manifest
 from tests import support
-from tests.export.test_classifier import HEADERS, compile_in
-from tests.export.test_firmware import CORTEX_M4
+from tests.export.firmware import Firmware, value_result
 
 
 def houses(rows=600, seed=0):
@@ -170,22 +168,16 @@ def test_targets_of_unlike_size_are_each_learned_and_predicted_in_their_own_unit
         assert benchmark(two_targets.folder, data=options, part="all")["results"][0]["r2"] > 0.98
 
 
-def test_firmware_returns_pythons_values_and_intervals(two_targets):
+def test_firmware_returns_pythons_values_and_intervals(two_targets, tmp_path):
     pytest.importorskip("tflite_micro")
-    bundle = Path(export(two_targets, target="micro", precision="int16x8")["bundle"])
-    folder, decoder = bundle / "firmware/int16x8", Manifest.open(bundle).artifacts[0].decoder
-    for header in (folder / "tensorflow/lite" / name for name in HEADERS):
-        header.parent.mkdir(parents=True, exist_ok=True)
-        header.write_text('#include "micro_stand_in.h"\n')
-    compile_in(folder, "arm-none-eabi-g++", *CORTEX_M4, "-c", *folder.glob("*.cpp"))
-    probe = '#include "regressor.h"\nextern "C" void probe(regressor::Result* result) { regressor::decode(*result); }'
-    (folder / "probe.cpp").write_text(probe)
-    compile_in(folder, "g++", "-shared", "-fPIC", "probe.cpp", "model.cpp", "-o", "probe.so")
-    for outputs in two_targets.outputs("val")[:20]:
-        result = np.append(np.zeros(7, np.float32), outputs)
-        ctypes.CDLL(str(folder / "probe.so")).probe(result.ctypes)
-        (answer,) = decoder.answers(outputs[None])
-        np.testing.assert_allclose(result[1:7], [one for part in answer.values() for one in part.values()], rtol=1e-5)
+    made, rows = export(two_targets, target="micro", precision="float32"), houses(20, seed=1)
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    bundle, firmware = Bundle(made["bundle"]), Firmware(Path(made["artifacts"][0]["firmware"]))
+    raw = np.column_stack([rows["area"], rows["town"].str.lower().map(bundle.encoder.columns[1].values.index)])
+    for row, answer in zip(raw, bundle.predict(tmp_path / "new.csv"), strict=True):
+        result = firmware.call("model_predict", value_result(2), row.copy())
+        expected = [list(answer[part].values()) for part in ("value", "low", "high")]
+        np.testing.assert_allclose([result.values, result.low, result.high], expected, rtol=1e-4)
 
 
 def test_a_comparison_prefers_the_lower_error_and_shows_its_yardsticks(tmp_path):

@@ -1,4 +1,4 @@
-// Stands in for the part of TFLite Micro's interface that classifier.cpp uses. The test does the work.
+// Stands in for the part of TFLite Micro's interface that the firmware uses. The test does the work.
 #pragma once
 
 #include <stddef.h>
@@ -12,55 +12,47 @@ struct TfLiteTensor {
   } data;
 };
 
-struct Host {  // each returns whether it succeeded
-  bool (*add_op)(const char* name);
+struct Host {  // each function returns whether it succeeded
+  bool (*add_op)(const char* method);
   bool (*allocate)(const void* model, uint8_t* arena, size_t bytes);
-  bool (*invoke)(void* input, void* output);
+  bool (*reset)();
+  bool (*invoke)();
+  TfLiteTensor inputs[4], outputs[4];
 };
-extern "C" Host host;
+extern "C" {
+__attribute__((weak)) Host host;
+}
 
 namespace tflite {
 
-struct Model;
-inline const Model* GetModel(const void* content) { return static_cast<const Model*>(content); }
-
-class MicroOpResolver {};
+inline TfLiteStatus status(bool ok) { return ok ? kTfLiteOk : kTfLiteError; }
+inline const void* GetModel(const void* content) { return content; }
 
 template <unsigned kCapacity>
-class MicroMutableOpResolver : public MicroOpResolver {
- public:
-  TfLiteStatus AddFullyConnected() { return add("FULLY_CONNECTED"); }
-  TfLiteStatus AddMul() { return add("MUL"); }
-  TfLiteStatus AddReshape() { return add("RESHAPE"); }
-  TfLiteStatus AddSoftmax() { return add("SOFTMAX"); }
-
- private:
-  TfLiteStatus add(const char* name) { return count_++ < kCapacity && host.add_op(name) ? kTfLiteOk : kTfLiteError; }
-  unsigned count_ = 0;
+struct MicroMutableOpResolver {
+#define METHOD(name) \
+  TfLiteStatus name() { return status(count++ < kCapacity && host.add_op(#name)); }
+  METHODS  // from the command line
+  unsigned count = 0;
 };
 
-// The input lies at the start of the arena, and the output in its middle.
 class MicroInterpreter {
  public:
-  MicroInterpreter(const Model* model, const MicroOpResolver&, uint8_t* arena, size_t bytes)
+  template <typename Ops>
+  MicroInterpreter(const void* model, const Ops&, uint8_t* arena, size_t bytes)
       : model_(model), arena_(arena), bytes_(bytes) {}
 
-  TfLiteStatus AllocateTensors() {
-    if (!host.allocate(model_, arena_, bytes_)) return kTfLiteError;
-    input_.data.data = arena_;
-    output_.data.data = arena_ + bytes_ / 2;
-    return kTfLiteOk;
-  }
-  TfLiteStatus Invoke() { return host.invoke(input_.data.data, output_.data.data) ? kTfLiteOk : kTfLiteError; }
-  TfLiteTensor* input(size_t index) { return index ? nullptr : &input_; }
-  TfLiteTensor* output(size_t index) { return index ? nullptr : &output_; }
+  TfLiteStatus AllocateTensors() { return status(host.allocate(model_, arena_, bytes_)); }
+  TfLiteStatus Reset() { return status(host.reset()); }
+  TfLiteStatus Invoke() { return status(host.invoke()); }
+  TfLiteTensor* input(size_t index) { return host.inputs + index; }
+  TfLiteTensor* output(size_t index) { return host.outputs + index; }
   size_t arena_used_bytes() const { return bytes_ - 16; }
 
  private:
-  const Model* model_;
+  const void* model_;
   uint8_t* arena_;
   size_t bytes_;
-  TfLiteTensor input_ = {}, output_ = {};
 };
 
 }  // namespace tflite

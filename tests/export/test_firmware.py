@@ -1,190 +1,212 @@
-"""The firmware is compiled and run here; classifier.cpp in test_classifier.py."""
+"""The raw-input interface gives the answers of predict.py's encoders and decoders, on each target that has it."""
 
 import ctypes
 import functools
-import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from catalogue.runtime.decoders.classify import ClassDecoder
+from catalogue.runtime.adapter import Adapter, Feed, Readout
 from catalogue.runtime.encoders.images import ImageEncoder
-from catalogue.runtime.encoders.nodes import NodeEncoder
 from catalogue.runtime.encoders.series import SeriesEncoder
 from catalogue.runtime.encoders.tables import TableEncoder
+from catalogue.runtime.errors import InputError
 from catalogue.runtime.model import Model, quantize
+from catalogue.runtime.samples import Rows
 from catalogue.runtime.scaling import Scaling
 from catalogue.runtime.tabular.columns import Column
 from catalogue.runtime.tabular.sheets import Conventions
-from export import bundle
-from export.manifest import Manifest
-from export.targets.micro import firmware
-from export.tflite.anatomy import describe
-from tests.support import need
+from export.request import Request
+from export.targets import TARGETS
+from tests.export.firmware import (
+    DECODERS,
+    ENCODERS,
+    NAMES,
+    NUMBERS,
+    Firmware,
+    categories,
+    class_result,
+    disguised,
+    in_litert,
+    structure,
+    value_result,
+)
 
-if not os.environ.get("CI"):
-    pytest.importorskip("tflite_micro")
-
-WARNINGS = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Werror"]
-CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
-CLASSES = ['say "hi"', "*/ end /*", "crème brûlée", "back\\", "??/", "two\nlines", "é1a", "%s{{ 1 }}", "猫", "'"]
-DATE = {"mean": [1.7e9] + [0.1] * 6, "scale": [2e7] + [0.7] * 6}
-COLUMNS = [
-    Column("*/ a", "number", True, [5.0], [2.0]),
-    Column("b", "number", False, [1.0], [1.5], asinh_scale=3.0),
-    Column("c", "date", **DATE),
-    Column("d", "category", values=["", *(f'"{n}' for n in range(53))]),
-]
-# Each has 64 inputs, as the digits model does.
-ENCODERS = {
-    "images": ImageEncoder([8, 8, 1], [291.5, 304.0]),
-    "recordings": SeriesEncoder([32, 2], Scaling([1000.0, -2.0], [8.0, 1e-5]), None),
-    "nodes": NodeEncoder(list(map(str, range(64))), Scaling([0.0] * 64, [1.0] * 64), True, Conventions()),
-    "tables": TableEncoder(COLUMNS, Conventions()),
-}
-PROBE = """
-#include "classifier.h"
-using namespace classifier;
-static const float* answer;
-static int calls;
-Result classifier::classify(const Raw*) {
-  Result result = {};
-  for (int c = 0; c < kClasses; ++c) result.probabilities[c] = answer[calls * kClasses + c];
-  ++calls;
-  return result;
-}
-extern "C" {
-const char* label(int index) { return kLabels[index]; }
-const unsigned char* model() { return kModel; }
-void encode_raw(const Raw* raw, Input* input) { encode(raw, input); }
-bool self_test_given(const float* answers) { answer = answers; calls = 0; return self_test(); }
-#ifdef images
-void pixels_of(const float* values, Raw* raw) { for (int i = 0; i < kRawSize; ++i) raw[i] = pixel(values[i]); }
-#endif
-#ifdef recordings
-int encode_stream(const Raw* raw, int steps, Input* input) {
-  Window window;
-  for (int i = 0; i < steps; ++i) window.push(raw + i * kChannels);
-  encode(window, input);
-  return window.full();
-}
-#endif
-}
-"""
-
-
-def write_firmware(folder, kind, path, arena=8):
-    """The sources for a digits file, as if it took this kind of data."""
-    manifest, encoder = Manifest.open(path.parent), ENCODERS[kind]
-    artifact = next(one for one in manifest.artifacts if one.file == path.name)
-    artifact.ram_bytes = arena
-    manifest.encoder, manifest.decoder, manifest.shape = encoder, ClassDecoder(CLASSES), getattr(encoder, "shape", [64])
-    shutil.copy(path, folder)
-    firmware.write(folder, manifest, artifact)
-    return folder / "firmware" / artifact.precision
-
-
-class Firmware:
-    def __init__(self, folder, kind, path):
-        self.encoder, self.path, self.tensor = ENCODERS[kind], path, Model(path).inputs["x"]
-        self.folder, self.sources = write_firmware(folder, kind, path), ["input.cpp", "model.cpp", "self_test.cpp"]
-        (self.folder / "probe.cpp").write_text(PROBE)
-        self.compile("g++", "-shared", "-fPIC", f"-D{kind}", "probe.cpp", "-o", "probe.so")
-        self.c = ctypes.CDLL(str(self.folder / "probe.so"))
-        self.c.label.restype, self.c.model.restype = ctypes.c_char_p, ctypes.c_void_p
-        self.c.self_test_given.restype = ctypes.c_bool
-
-    def compile(self, compiler, *flags):
-        subprocess.run([need(compiler), *WARNINGS, *self.sources, *flags], cwd=self.folder, check=True)
-
-    def assert_encodes(self, raw, expected, function="encode_raw", *arguments):
-        inputs = np.zeros(64, self.tensor["dtype"])
-        returned = getattr(self.c, function)(raw.ctypes, *arguments, inputs.ctypes)
-        np.testing.assert_allclose(inputs, quantize(expected, self.tensor).ravel(), atol=1e-4)
-        return returned
+WITH_FIRMWARE = [one.name for one in TARGETS if one.has_firmware]
+PRECISIONS = {"images": "int8", "recordings": "int16x8", "nodes": "float32", "tables": "int8", "tensors": "int8"}
 
 
 @pytest.fixture(scope="module")
 def built(digits_export, tmp_path_factory):
     @functools.cache
-    def build(kind, precision):
-        return Firmware(tmp_path_factory.mktemp(kind), kind, Path(digits_export["bundle"], bundle.file_name(precision)))
+    def build(kind, task="classify", target="micro", precision=None):
+        folder = tmp_path_factory.mktemp(kind)
+        return Firmware(disguised(digits_export, folder, target, kind, task, precision or PRECISIONS[kind])[1])
 
     return build
 
 
-VARIANTS = [("images", "int8"), ("recordings", "float32"), ("tables", "float32"), ("recordings", "int16x8")]
+def assert_encodes(firmware, raw, expected):
+    tensor = Model(firmware.path).inputs["x"]
+    inputs = np.zeros(64, tensor["dtype"])
+    firmware.call("model_encode", None, raw, inputs)
+    np.testing.assert_allclose(inputs, quantize(expected, tensor).ravel(), atol=1e-5)
 
 
-@pytest.mark.parametrize("kind, precision", VARIANTS)
-def test_it_compiles_for_cortex_m4_without_warnings(built, kind, precision):
-    built(kind, precision).compile("arm-none-eabi-g++", *CORTEX_M4, "-c")
+def assert_classifies(firmware, raw, outputs):
+    result = firmware.call("model_classify", class_result(), raw)
+    (answer,) = DECODERS["classify"].answers(outputs[None])
+    assert (result.ok, result.index, result.label.decode()) == (True, outputs.argmax(), answer["label"])
+    np.testing.assert_allclose([result.probability, *result.probabilities], [outputs.max(), *outputs], atol=2e-4)
 
 
-def test_labels_and_the_aligned_model_arrive_unharmed(built):
-    one = built("images", "int8")
-    assert [one.c.label(index).decode() for index in range(10)] == CLASSES
-    content = one.path.read_bytes()
-    assert ctypes.string_at(one.c.model(), len(content)) == content and one.c.model() % 16 == 0
+def assert_regresses(firmware, raw, outputs):
+    result = firmware.call("model_predict", value_result(), raw)
+    (answer,) = DECODERS["regress"].answers(outputs[None])
+    expected = [list(part.values()) for part in answer.values()]
+    assert result.ok
+    np.testing.assert_allclose([result.values, result.low, result.high], expected, rtol=1e-4)
 
 
-def test_pixels_are_quantized_as_in_python(built):
-    pixels = np.linspace(0, 255, 64).astype(np.uint8)
-    built("images", "int8").assert_encodes(pixels, pixels)
+def assert_hands_on(firmware, raw, outputs):
+    assert firmware.call("model_predict", structure(ok=ctypes.c_bool), raw).ok
+    np.testing.assert_allclose([firmware.call("model_value", ctypes.c_float, i) for i in range(10)], outputs, atol=2e-4)
+
+
+CHECKS = {"classify": assert_classifies, "regress": assert_regresses, "outputs": assert_hands_on}
+
+
+@pytest.mark.parametrize("target", WITH_FIRMWARE)
+@pytest.mark.parametrize(
+    ("kind", "task"),
+    [(kind, task) for kind in ENCODERS for task in DECODERS if task != "outputs" or kind == "tensors"],
+)
+def test_raw_input_gets_pythons_answer(built, target, kind, task):
+    firmware, (raw, x) = built(kind, task, target), ENCODERS[kind].examples(20)
+    (outputs,) = (in_litert if firmware.stand_in else TARGETS[target].run)(firmware.path, Rows(x=x)).outputs
+    assert len(np.unique(outputs, axis=0)) > 2
+    for one, expected in zip(raw, outputs, strict=True):
+        CHECKS[task](firmware, one, expected)
+    assert firmware.self_test()
+
+
+def test_labels_arrive_unharmed(built):
+    assert [one.decode() for one in (ctypes.c_char_p * 10).in_dll(built("images").c, "model_labels")] == NAMES
 
 
 def test_a_sensors_values_become_the_pixels_of_python(built):
-    kelvin, pixels = np.append(np.linspace(290, 305, 63), np.nan).astype(np.float32), np.zeros(64, np.uint8)
-    built("images", "int8").c.pixels_of(kelvin.ctypes, pixels.ctypes)
+    kelvin = np.append(np.linspace(290, 305, 63), np.nan).astype(np.float32)
+    pixels = [built("images").call("model_pixel", ctypes.c_uint8, ctypes.c_float(one)) for one in kelvin]
     np.testing.assert_allclose(pixels, ENCODERS["images"].encode(kelvin.reshape(1, 8, 8, 1)).ravel(), atol=0.5)
 
 
-@pytest.mark.parametrize("precision", ["float32", "int16x8"])
-def test_the_ring_buffer_holds_the_last_window(built, precision):
-    one = built("recordings", precision)
-    readings = one.encoder.scaling.undo(6 * np.random.default_rng(0).standard_normal((75, 2)))
+def test_ties_and_wild_values_are_quantized_as_in_python(built):
+    firmware = built("tensors")
+    values = np.append(np.arange(60) / 4 + 90, [-1e30, 1e30, -0.5, 255.5]).astype(np.float32)  # a step is 1
+    assert Model(firmware.path).inputs["x"]["quantization"][0] == 1
+    assert_encodes(firmware, values, values)
+
+
+def test_the_ring_buffer_holds_the_last_window(built):
+    firmware, scaling = built("recordings"), ENCODERS["recordings"].scaling
+    readings, window = scaling.undo(6 * np.random.default_rng(0).standard_normal((75, 2))), np.zeros(66, np.float32)
     readings[[50, 64], 0] = np.nan
-    one.assert_encodes(readings[40:72], one.encoder.scaling.apply(readings[40:72]))
-    last = one.encoder.scaling.apply(pd.DataFrame(readings).ffill().to_numpy()[-32:])
-    assert one.assert_encodes(readings, last, "encode_stream", 75)
-    assert not one.c.encode_stream(readings.ctypes, 31, np.zeros(64).ctypes)
+    answered = []
+    for reading in readings:
+        firmware.call("model_window_push", None, window, reading)
+        answered.append(firmware.call("model_classify_window", class_result(), window).ok)
+    assert answered == [False] * 31 + [True] * 44
+    inputs, tensor = np.zeros(64, np.int16), Model(firmware.path).inputs["x"]
+    firmware.call("model_encode_window", None, window, inputs)
+    last = scaling.apply(pd.DataFrame(readings).ffill().to_numpy()[-32:])
+    np.testing.assert_array_equal(inputs, quantize(last, tensor).ravel())
+    firmware.call("model_window_clear", None, window)
+    assert firmware.call("model_classify_window", class_result(), window).index == -1
+
+
+def test_blank_and_wild_readings_on_a_large_offset_are_scaled_as_in_python(built):
+    scaling = ENCODERS["recordings"].scaling
+    readings = scaling.undo(6 * np.random.default_rng(0).standard_normal((32, 2)))
+    readings[5] = np.nan
+    assert_encodes(built("recordings", precision="float32"), readings, scaling.apply(readings))
 
 
 def test_sparse_node_features_get_unit_length_as_in_python(built):
-    one = built("nodes", "float32")
     for row in (np.arange(64) % 7 == 0, np.zeros(64)):
-        one.assert_encodes(row.astype(np.float32), one.encoder.encode(row[None]))
+        assert_encodes(built("nodes"), row.astype(np.float32), ENCODERS["nodes"].encode(row[None]))
 
 
-def test_rows_are_encoded_as_in_python(built):
-    one = built("tables", "float32")
-    noise = 4 * np.random.default_rng(0).standard_normal((4, 12))
+@pytest.mark.parametrize(
+    ("columns", "doubles"),
+    [
+        (ENCODERS["tables"].columns, True),
+        ([*NUMBERS, categories(61)], False),
+        ([*NUMBERS, Column("latitude", "number", False, [59.91], [1e-4]), categories(60)], True),
+    ],
+)
+def test_rows_are_encoded_as_in_python_and_in_doubles_only_at_need(columns, doubles, digits_export, tmp_path):
+    encoder = TableEncoder(columns, Conventions())
+    _, folder = disguised(digits_export, tmp_path, "micro", "tables", precision="float32", encoder=encoder)
+    assert ("double value" in (folder / "input.cpp").read_text()) == doubles
+    noise = 4 * np.random.default_rng(0).standard_normal((len(columns), 12))
     noise[2, 1] = -86.5  # before 1970
-    cells, texts = zip(*map(Column.example, COLUMNS, noise), strict=True)
-    cells, table = np.stack(cells, 1), pd.concat(texts, axis=1, keys=[column.name for column in COLUMNS])
-    cells[0], table.iloc[0] = [np.nan, np.nan, np.nan, 0], None
-    for row, expected in zip(cells, one.encoder.encode(table), strict=True):
-        one.assert_encodes(row, expected)
+    cells, texts = zip(*map(Column.example, columns, noise), strict=True)
+    cells, table = np.stack(cells, 1), pd.concat(texts, axis=1, keys=[column.name for column in columns])
+    cells[0, :-1], cells[0, -1], table.iloc[0] = np.nan, 0, None
+    firmware = Firmware(folder)
+    for row, expected in zip(cells, encoder.encode(table), strict=True):
+        assert_encodes(firmware, row, expected)
 
 
-def test_the_self_test_passes_only_with_the_models_answers(built):
-    one = built("images", "int8")
-    _, answers = firmware._known_answers(one.encoder, one.path)
-    assert one.c.self_test_given(answers.ctypes)
-    for wrong in (*(np.tile(row, (3, 1)) for row in answers), answers * np.nan):
-        assert not one.c.self_test_given(wrong.ctypes)
+FLIPPED = Feed([3, 2, 1, 0], [0, 1, 2, 3], [1.0] * 4, [0.0] * 4, channels_first=True)
+GRAY = Feed([0, 1, 2], [0, 0, 0], [0.25, 0.5, 0.125], [3.0])
 
 
-def test_the_resolver_has_exactly_the_files_ops(built):
-    one = built("images", "int8")
-    source = (one.folder / "classifier.cpp").read_text()
-    methods = re.findall(r"ops\.(\w+)\(", source)
-    assert len(methods) == len(describe(one.path).ops) and f"Resolver<{len(methods)}>" in source
-    assert {"AddFullyConnected", "AddSoftmax"} <= set(methods)
-    odd = ["DEPTHWISE_CONV_2D", "BATCH_MATMUL", "RELU6"]
-    assert list(map(firmware.resolver_method, odd)) == ["AddDepthwiseConv2D", "AddBatchMatMul", "AddRelu6"]
+@pytest.mark.parametrize("target", WITH_FIRMWARE)
+@pytest.mark.parametrize(
+    ("kind", "encoder", "feed"),
+    [
+        ("images", ImageEncoder([4, 4, 4]), FLIPPED),
+        ("images", ImageEncoder([8, 8, 3]), GRAY),
+        ("recordings", SeriesEncoder([16, 4], Scaling([9.0] * 4, [2.0] * 4), None), FLIPPED.scaled(30, 90)),
+    ],
+)
+def test_a_foreign_model_is_fed_and_read_as_in_python(target, kind, encoder, feed, digits_export, tmp_path):
+    adapter = Adapter(feed, Readout([4.0], np.linspace(0, 1, 10).tolist(), softmax=True))
+    firmware = Firmware(disguised(digits_export, tmp_path, target, kind, encoder=encoder, adapter=adapter)[1])
+    raw, x = encoder.examples(12)
+    run = in_litert if firmware.stand_in else TARGETS[target].run
+    for one, expected in zip(raw, run(firmware.path, Rows(x=x), adapter=adapter).outputs[0], strict=True):
+        assert_classifies(firmware, one, expected)
+    assert firmware.self_test()
+
+
+@pytest.mark.parametrize("target", WITH_FIRMWARE)
+@pytest.mark.parametrize(
+    ("kind", "precision", "right", "wrong"),
+    [
+        ("images", "int8", r"(raw\[\w\] - )128", r"\g<1>127"),
+        ("recordings", "int16x8", r"8\.0f, 1e-05f", "2.0f, 1e-05f"),
+        ("tables", "float32", r"5\.0, 2\.0", "5.1, 2.0"),
+        ("images", "int8", r"\* 0\.00390625f", "* 0.0078125f"),
+    ],
+)
+def test_the_self_test_notices_wrong_scaling(target, kind, precision, right, wrong, digits_export, tmp_path):
+    _, folder = disguised(digits_export, tmp_path, target, kind, precision=precision)
+    (path,) = [one for one in folder.rglob("*.c*") if re.search(right, one.read_text()) and one.stem != "model"]
+    path.write_text(re.sub(right, wrong, path.read_text()))
+    assert not Firmware(folder).self_test()
+
+
+@pytest.mark.parametrize("name", ["", "2nd", "my-model", "a__b", "_a", "a_", "é", "a\n", "int", "Math", "m", "a_raw"])
+def test_a_name_that_would_break_the_build_is_refused(name):
+    with pytest.raises(InputError, match="--name"):
+        Request(target="micro", name=name)
+
+
+def test_a_name_needs_firmware_and_gets_a_bundle_of_its_own():
+    assert Request(target="micro", name="qat").folder_name == "bundle-micro-name-qat"
+    with pytest.raises(InputError, match="Add --target .*micro"):
+        Request(name="digits")

@@ -29,6 +29,7 @@ from export.foreign.wrapping import wrapped
 from export.tflite.anatomy import parse
 from tests import support
 from tests.benchmarks.test_foreign import convert, nearest_mean
+from tests.export.firmware import Firmware
 from tests.support import write_class_folders
 
 MICRO = bool(importlib.util.find_spec("tflite_micro"))
@@ -71,10 +72,8 @@ def answers(bundle, data, precision=None):
 
 def check_firmware(result, tmp_path):
     if MICRO:
-        from tests.export.foreign_firmware import passes_self_test
-
         for artifact in result["artifacts"]:
-            assert passes_self_test(Path(result["bundle"]), artifact["precision"], tmp_path)
+            assert Firmware(tmp_path / artifact["firmware"]).self_test()
 
 
 def test_a_keras_model_gives_an_int8_bundle_for_raw_photos(theirs, exported, photos, bare_python, tmp_path):
@@ -203,9 +202,9 @@ def test_an_early_converters_file_runs_and_gets_firmware_without_data(early_file
 def test_flags_alone_make_a_classifier_of_photos(early_file, photos, tmp_path):
     flags = ["--input-range", "-1,1", "--classes", "no,yes", "--target", TARGET]
     result = support.json_command("export", early_file, *flags, cwd=tmp_path)
-    labels, probabilities = answers(bundle := tmp_path / result["bundle"], photos)
+    labels, probabilities = answers(tmp_path / result["bundle"], photos)
     assert set(labels) <= {"no", "yes"} and 0.5 <= probabilities.min() <= probabilities.max() <= 1
-    check_firmware(result | {"bundle": bundle}, tmp_path)
+    check_firmware(result, tmp_path)
 
 
 @pytest.mark.slow

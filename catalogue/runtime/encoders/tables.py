@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..samples import Rows, Samples, unlabelled
+from ..scaling import FLOAT_REACH
 from ..tabular import sheets
 from ..tabular.column_checks import say_where_unlike
 from ..tabular.columns import CYCLES, LIMIT, Column
@@ -73,6 +74,12 @@ class TableEncoder(sheets.SheetEncoder):
             yield from (Feature(place, *step, *scaling) for step, *scaling in zip(steps, column.mean, column.scale))
             if column.flag_blanks:
                 yield Feature(place, "IsBlank")
+
+    @property
+    def needs_doubles(self) -> bool:
+        """Whether firmware that computes in floats would lose a date, or a signal on a large offset."""
+        fit = (abs(one.mean) <= FLOAT_REACH * one.scale and 1e-30 < one.scale < 1e30 for one in self.features())
+        return any(column.type == "date" for column in self.columns) or not all(fit)
 
     def timed_step(self, sample: Samples) -> TimedStep:
         row = self._made_up(1)[1]

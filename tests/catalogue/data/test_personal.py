@@ -115,6 +115,6 @@ def test_the_readme_lists_towns_and_units_but_no_addresses(tmp_path):
         weight=[f"{50 + row % 41} kg" for row in rows], town=["Oslo", "Lima"] * 100, c=PERSONAL["mail"][1] * 50
     )
     dataset = trained(write(tmp_path / "a.csv", table))
-    page = render("micro.md.j2", encoder=dataset.encoder, decoder=dataset.decoder, shape=[5])
+    page = render("firmware/usage.md.j2", name="model", encoder=dataset.encoder, decoder=dataset.decoder, shape=[5])
     assert "| `x` | the number, in percent: 45 for 45% |" in page and "| `weight` | the number, in `kg` |" in page
     assert "0 for `lima`, 1 for `oslo`" in page and "example.com" not in page
