@@ -20,11 +20,23 @@ class Latency(Record):
     p99: float
 
 
+class LayerCycles(Record):
+    function: str  # in the generated C
+    ops: list[str]
+    cycles: int
+
+
 class Costs(Anatomy, Memory):
     """What a file takes on a device."""
 
     latency_us: Latency | None = None
     machine: Machine
+    cycles: int | None = None  # from here on, the fields are of emulated cores
+    instructions: int | None = None
+    clock_hz: float | None = None
+    flash_bytes: int | None = None
+    static_ram_bytes: int | None = None
+    stack_bytes: int | None = None
 
 
 class Measurement(Figures, Costs):
@@ -39,6 +51,7 @@ class Measurement(Figures, Costs):
     val_score: float | None = None
     test_samples: int | None = None
     untested_classes: list[str] = []
+    layers: list[LayerCycles] = []
     load_ms: float | None = None
     end_to_end_us: Latency | None = None
     latency_by_threads: dict[str, Latency] = {}

@@ -2,27 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from benchmarks.units import BYTES, MICROSECONDS, amount
 from catalogue.messages import duration, size
 from catalogue.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from benchmarks.records import Costs
-
-BYTES = {"": 1, "b": 1, "k": 2**10, "kb": 2**10, "kib": 2**10, "m": 2**20, "mb": 2**20, "mib": 2**20, "gb": 2**30}
-MICROSECONDS = {"us": 1, "µs": 1, "μs": 1, "ms": 10**3, "s": 10**6}
-
-
-def _amount(text: str | None, units: dict[str, int], flag: str, example: str) -> float | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"(\d*\.?\d+) *(\D*)", str(text).strip().lower())
-    if not match or match[2] not in units or not float(match[1]):
-        raise InputError(f"{flag} takes a number above 0 with a unit, such as {example}, not {text!r}.")
-    return float(match[1]) * units[match[2]]
 
 
 @dataclass(frozen=True)
@@ -34,9 +22,9 @@ class Budget:
     @classmethod
     def parse(cls, max_size: str | None, max_ram: str | None, max_latency: str | None) -> Budget:
         return cls(
-            _amount(max_size, BYTES, "--max-size", "32KB"),
-            _amount(max_ram, BYTES, "--max-ram", "64KB"),
-            _amount(max_latency, MICROSECONDS, "--max-latency", "2ms"),
+            amount(max_size, BYTES, "--max-size", "32KB"),
+            amount(max_ram, BYTES, "--max-ram", "64KB"),
+            amount(max_latency, MICROSECONDS, "--max-latency", "2ms"),
         )
 
     def __bool__(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from benchmarks.units import HERTZ, amount
 from catalogue.runtime.errors import InputError, suggest
 from catalogue.runtime.measure import Job
 from catalogue.runtime.records import Json
@@ -13,6 +14,7 @@ from export.targets import DEFAULT
 class Device:
     timed = True  # it gives latencies
     target = DEFAULT  # the export target whose files it runs
+    clock_hz: float | None = None  # of an emulated core
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -36,13 +38,24 @@ class Device:
 _devices: dict[str, type[Device]] = {}
 
 
-def device(scheme: str) -> Callable[[type[Device]], type[Device]]:
+def device(*schemes: str) -> Callable[[type[Device]], type[Device]]:
     """Register a device for the addresses `scheme` and `scheme://...`."""
-    return lambda kind: _devices.setdefault(scheme, kind)
+
+    def register(kind: type[Device]) -> type[Device]:
+        for scheme in schemes:
+            _devices.setdefault(scheme, kind)
+        return kind
+
+    return register
 
 
-def open_device(address: str) -> Device:
+def open_device(address: str, clock: str | None = None) -> Device:
     scheme = address.partition("://")[0]
     if scheme not in _devices:
         raise InputError(f"There is no device {address!r}. {suggest(scheme, _devices)}")
-    return _devices[scheme](address)
+    opened = _devices[scheme](address)
+    if clock_hz := amount(clock, HERTZ, "--clock", "80MHz"):
+        if not opened.clock_hz:
+            raise InputError(f"--clock is for an emulated core, such as --device cortex-m4, not for {address}.")
+        opened.clock_hz = clock_hz
+    return opened

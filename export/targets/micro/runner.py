@@ -15,12 +15,13 @@ import numpy as np
 from catalogue.isolation import Crashed, Pool, Stopped
 from catalogue.runtime.adapter import Adapter
 from catalogue.runtime.errors import WorkError
-from catalogue.runtime.model import CORES, Model, dequantize, quantize
+from catalogue.runtime.model import CORES, Model
 from catalogue.runtime.records import Json
 from catalogue.runtime.samples import Inputs, Rows, Samples
 from export.manifest import Memory
 from export.targets import Inference
 from export.targets.micro import arena, worker
+from export.tflite import feeding
 from export.tflite.anatomy import op_name, parse
 
 SHARE = 1000  # samples that are worth another process
@@ -38,21 +39,13 @@ def run(path: Path, *parts: Samples, adapter: Adapter | None = None) -> Inferenc
     if not isinstance(parts[0], Rows | Inputs):
         _work(path, [[]], options)  # a missing op is the more useful reason
         raise Refused("TFLite Micro needs fixed shapes, and a graph has none.")
-    parts = tuple(map(model.fed, parts))
-    model.bind(next(parts[0].calls()))  # checks the shape
-    names = {tensor["index"]: name for name, tensor in model.inputs.items()}
-    inputs = [
-        np.concatenate([quantize(part.arrays[names[one["index"]]], one).reshape(-1, *one["shape"]) for part in parts])
-        for one in model.interpreter.get_input_details()
-    ]
-    x, count = inputs[0], min(CORES, 8, 1 + len(inputs[0]) // SHARE)
+    inputs = feeding.stored_inputs(model, parts)
+    count = min(CORES, 8, 1 + len(inputs[0]) // SHARE)
     shares = _work(path, list(zip(*(np.array_split(one, count) for one in inputs), strict=True)), options)
-    outputs = dequantize(np.concatenate([share["outputs"] for share in shares]), model.output).reshape(len(x), -1)
-    ends = np.cumsum([len(part.arrays[next(iter(model.inputs))]) for part in parts])
     smallest = max(int(share["smallest"]) for share in shares)
     arenas = arena.sizes(parse(path.read_bytes()), smallest)
     memory = Memory(ram_bytes=max(arenas.values()), arena_bytes=arenas, smallest_arena_bytes=smallest)
-    return Inference(np.split(model.adapter.readout.apply(outputs), ends[:-1]), memory)
+    return Inference(feeding.answers(model, np.concatenate([share["outputs"] for share in shares]), parts), memory)
 
 
 def _refuse_sparse(path: Path) -> None:
