@@ -15,11 +15,9 @@ ODD_METHODS = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
 }
 # The ops that CMSIS-NN's kernels offer in forms for one type of activations. The general form links all types.
+# The LSTM's int8 form is left out: it asserts that its weights are int16, and so aborts a debug build.
 IN_BOTH = "ADD AVERAGE_POOL_2D BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED MAX_POOL_2D SOFTMAX"
-FORMS = {
-    "INT8": {*IN_BOTH.split(), "MUL", "UNIDIRECTIONAL_SEQUENCE_LSTM"},
-    "INT16": set(IN_BOTH.split()),
-}
+FORMS = {"INT8": {*IN_BOTH.split(), "MUL"}, "INT16": set(IN_BOTH.split())}
 TYPE_NAMES = {schema.TensorType.INT8: "INT8", schema.TensorType.INT16: "INT16"}
 
 
