@@ -69,7 +69,10 @@ def test_the_python_examples_run(tmp_path):
             pytest.param(pages, marks=pytest.mark.slow)
             for pages in ("README.md", "docs/training.md docs/compression.md")
             + ("docs/training.md docs/export.md docs/split.md",)
-            + tuple(f"docs/{name}.md" for name in ("builders", "compare", "data", "devices", "regression", "tutorials"))
+            + tuple(
+                f"docs/{name}.md"
+                for name in ("builders", "compare", "data", "devices", "firmware", "regression", "tutorials")
+            )
         ),
     ],
 )

@@ -49,6 +49,8 @@ class Interface:
         self.raw_type, self.input_channels = C_TYPES[raw.dtype.name], len(feed.offsets)
         is_stored = self.input.is_integer and raw.dtype == self.input.dtype and not self.feed
         self.shift = _pixel_shift(feed, model) if kind_named(manifest.kind).pixels else 0 if is_stored else None
+        if self.shift is not None and feed.sources == list(range(self.raw_channels)) and not feed.channels_first:
+            self.feed = None  # the shift does all of its work
 
         self.objective = templates().get_template(f"objectives/{self.decoder.task}.j2").make_module(self._values)
         self.encoding = templates().get_template(f"kinds/{manifest.encoder.format}.j2").make_module(self._values)

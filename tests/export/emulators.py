@@ -1,5 +1,6 @@
 """Building a C program with GCC for a bare core, and running it in QEMU. It prints and reads files by semihosting."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,18 +41,23 @@ class Core:
         return program
 
     def run(self, program: Path, *arguments: str, options=()) -> subprocess.CompletedProcess:
-        """In the program's folder. `arguments` are its own and `options` are QEMU's. All output is in `stdout`."""
-        semihosting = ",".join(["enable=on", "target=native", *(f"arg={one}" for one in arguments)])
+        """In the program's folder. `options` are QEMU's, and all output is in `stdout`.
+
+        `arguments` are the program's own. Newlib takes the first for its name, and picolibc doesn't.
+        """
+        semihosting = ",".join(["enable=on", "target=native", *(f"arg={one}" for one in arguments or [""])])
         silent = ["-display", "none", "-serial", "none", "-monitor", "none", "-nic", "none"]
         command = [need(self.qemu[0]), *self.qemu[1:], *silent, "-semihosting-config", semihosting, *options]
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run([*command, "-kernel", program], cwd=program.parent, timeout=120, **output)
+        done = subprocess.run([*command, "-kernel", program], cwd=program.parent, timeout=120, **output)
+        done.stdout = re.sub(r".*warning: nic .* has no peer\n", "", done.stdout)
+        return done
 
 
 CORTEX_M4 = Core(
     "arm-none-eabi-gcc",
     ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"],
-    ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0"],
+    ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,--undefined=vectors"],
     ["qemu-system-arm", "-M", "mps2-an386"],
     CORTEX_M_START,
 )

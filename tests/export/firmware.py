@@ -1,6 +1,7 @@
 """Any target's firmware, built for this machine and called from Python. LiteRT stands in for TFLite Micro."""
 
 import ctypes
+import os
 import re
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from catalogue.runtime.decoders.classify import ClassDecoder
 from catalogue.runtime.decoders.outputs import OutputDecoder
@@ -57,8 +59,15 @@ def in_litert(path, *parts, adapter=None):
     return Inference([Model(path, adapter=adapter).predict(part) for part in parts], Memory())
 
 
+def need_c_target():
+    if not os.environ.get("CI"):
+        pytest.importorskip("ziglang")
+
+
 def disguised(export, folder, target, kind="images", task="classify", precision="int8", **changes):
     """The manifest of a new bundle around one of the digits model's files, and its firmware."""
+    if target == "c":
+        need_c_target()
     manifest = Manifest.open(Path(export["bundle"]))
     (artifact,) = [one for one in manifest.artifacts if one.precision == precision]
     artifact.ram_bytes, encoder = ARENA, changes.get("encoder", ENCODERS[kind])

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from catalogue.run import Layer
     from catalogue.runtime.adapter import Adapter
     from catalogue.runtime.samples import Samples
+    from export.manifest import Manifest
 
 
 class C(Target):
@@ -34,6 +35,12 @@ class C(Target):
         from export.targets.c import host
 
         return host.run(path, *parts, adapter=adapter)
+
+    def package(self, folder: Path, manifest: Manifest) -> None:
+        from export.targets.c import library
+
+        for artifact in manifest.artifacts:
+            library.write(folder, manifest, artifact)
 
 
 TARGET = C()
