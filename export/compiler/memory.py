@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from export.compiler.graph import Graph, Tensor
+from export.compiler.graph import Graph, Node, Tensor
 
 ALIGNMENT = 4
 BEAM = 48  # partial plans that are kept, for a graph of up to...
@@ -45,29 +46,40 @@ def aligned(count: int) -> int:
     return -(-count // ALIGNMENT) * ALIGNMENT
 
 
-def _clashes(graph: Graph) -> Clashes:
-    """Its keys are all the arena's tensors, in the order of their first use."""
+def live_tensors(graph: Graph) -> list[list[Tensor]]:
+    """Those in use while each node runs, but for its scratch; and last, the outputs."""
     last = {one: step for step, node in enumerate(graph.nodes) for one in (node.output, *node.inputs)}
     last |= dict.fromkeys(graph.outputs, len(graph.nodes))
+    live = [graph.inputs]
+    for step, made in enumerate([*([node.output] for node in graph.nodes), []]):
+        live.append([one for one in live[-1] if last.get(one, -1) >= step] + made)
+    return live[1:]
+
+
+def least_bytes(node: Node, live: list[Tensor], later: list[Tensor]) -> int:
+    """That any plan needs while a node with one input runs."""
+    (source,), total = node.inputs, sum(one.nbytes for one in (*live, *node.scratch.values()))
+    if source in later or (lead := node.lead(source)) is None:
+        return total
+    return total - min(source.nbytes, max(0, node.output.nbytes - lead))
+
+
+def _clashes(graph: Graph) -> Clashes:
+    """Its keys are all the arena's tensors, in the order of their first use."""
     clashes: Clashes = {}
-    live: list[Tensor] = []
 
-    def start(tensor: Tensor) -> None:
-        clashes[tensor] = {other: Clash(-aligned(tensor.nbytes), aligned(other.nbytes)) for other in live}
-        live.append(tensor)
+    def start(tensors: list[Tensor]) -> None:
+        for place, tensor in enumerate(tensors):
+            if tensor not in clashes:
+                clashes[tensor] = {one: Clash(-aligned(tensor.nbytes), aligned(one.nbytes)) for one in tensors[:place]}
 
-    for tensor in graph.inputs:
-        start(tensor)
-    for step, node in enumerate(graph.nodes):
-        live[:] = [one for one in live if last.get(one, -1) >= step]
-        start(node.output)
-        for source, clash in clashes[node.output].items():
-            if last[source] == step:
-                lead = node.lead(source)
-                low = clash.low if lead is None else max(clash.low, -aligned(lead))
-                clashes[node.output][source] = Clash(low, clash.high, node.in_place(source))
-        for tensor in node.scratch.values():
-            start(tensor)
+    start(graph.inputs)
+    for node, (live, later) in zip(graph.nodes, pairwise(live_tensors(graph)), strict=True):
+        start([*live, *node.scratch.values()])
+        for source in set(node.inputs).intersection(live).difference(later):
+            clash, lead = clashes[node.output][source], node.lead(source)
+            low = clash.low if lead is None else max(clash.low, -aligned(lead))
+            clashes[node.output][source] = Clash(low, clash.high, node.in_place(source))
     for tensor, others in list(clashes.items()):
         for other, clash in others.items():
             clashes[other][tensor] = clash.mirrored()

@@ -57,7 +57,7 @@ class CortexM(Device):
         from export.targets.c import host
 
         core, here, model = CORES[self.address], host.built(job.path), job.model()
-        there, inputs = EmulatedBuild(here.program, core), feeding.stored_inputs(model, [job.samples])
+        there, inputs = EmulatedBuild.of(here.program, core), feeding.stored_inputs(model, [job.samples])
         outputs, profile = here.run(inputs), there.profile([one[0] for one in inputs])
         count = min(CHECKED, len(inputs[0]), 1 + CHECK_INSTRUCTIONS // profile.instructions)
         for row in np.linspace(0, len(inputs[0]) - 1, count, dtype=int):

@@ -14,10 +14,13 @@ INVOKE = "model_invoke"
 
 
 class EmulatedBuild:
-    def __init__(self, program: Program, core: Core) -> None:
-        self._program = program
+    def __init__(self, program: Program, emulator: Emulator) -> None:
+        self._program, self.emulator = program, emulator
+
+    @classmethod
+    def of(cls, program: Program, core: Core) -> EmulatedBuild:
         ports = (port.function for port in (*program.inputs, *program.outputs))
-        self.emulator = Emulator(core.build(program.sources, INVOKE, *ports), core.timing)
+        return cls(program, Emulator(core.build(program.sources, INVOKE, *ports), core.timing))
 
     def run(self, sample: Sequence[np.ndarray]) -> list[np.ndarray]:
         """From the values of each input, those of each output."""

@@ -11,13 +11,14 @@ from capstone import arm
 
 SINGLE_LOAD, SINGLE_STORE = re.compile(r"LDR(S?[BH])?"), re.compile(r"STR[BH]?")
 MULTIPLE = re.compile(r"V?(PUSH|POP|LDM|STM)(IA|DB)?")
-M4_SLOW = {"LDRD": 3, "STRD": 3, "TBB": 3, "TBH": 3, "VDIV": 14, "VSQRT": 14, "VLDR": 2, "VSTR": 2}
+M4_SLOW = {"LDRD": 3, "STRD": 3, "TBB": 2, "TBH": 2, "VDIV": 14, "VSQRT": 14, "VLDR": 2, "VSTR": 2}
 M4_SLOW |= dict.fromkeys(["SDIV", "UDIV"], 7)  # 2 to 12, by the operands
 M4_SLOW |= dict.fromkeys(["VMLA", "VMLS", "VNMLA", "VNMLS", "VFMA", "VFMS", "VFNMA", "VFNMS"], 3)
 
 
 class Instruction(NamedTuple):
     name: str  # without its condition or width
+    size: int  # in bytes
     registers: int  # that it lists
     written: frozenset[int]  # registers, but for an updated base
     address: frozenset[int]  # the registers that its address is made of
@@ -36,13 +37,15 @@ class Timing(NamedTuple):
     refill: int  # what a taken branch adds
 
     def of_block(self, block: Sequence[Instruction]) -> int:
-        before = Instruction("NOP", 0, frozenset(), frozenset())
+        before = Instruction("NOP", 0, 0, frozenset(), frozenset())
         return sum(map(self.cycles, block, [before, *block]))
 
 
 def _cortex_m4(one: Instruction, before: Instruction) -> int:
     if MULTIPLE.fullmatch(one.name):
         return 1 + one.registers
+    if one.name == "IT" and before.size == 2:  # folded onto that instruction
+        return 0
     if one.name == "VMOV" and one.registers > 2:
         return 2
     if not (one.is_load or one.is_store):
@@ -82,4 +85,4 @@ def _instruction(decoded: Any) -> Instruction:
     elif memory:
         written = set(registers) if name.startswith("LDR") else set()
     doubles = sum(arm.ARM_REG_D0 <= one <= arm.ARM_REG_D31 for one in registers)
-    return Instruction(name, len(registers) + doubles, frozenset(written), frozenset(address))
+    return Instruction(name, decoded.size, len(registers) + doubles, frozenset(written), frozenset(address))

@@ -14,6 +14,7 @@ from export.compiler.ops.convolution import Convolution
 from export.compiler.windows import first_pixels, still_needed
 
 MAX_OFFSET = 4095  # of a load or a store
+HOT = 2**14  # values that a layer moves, or bytes that it has anyway
 
 
 @dataclass(eq=False)
@@ -40,6 +41,11 @@ class PatchConvolution(Convolution):
     @property
     def pixels(self) -> int:
         return self.output.size // self.filters * self.pooled
+
+    @property
+    def is_hot(self) -> bool:
+        """Whether it is worth some flash to unroll the loops around its products."""
+        return self.pixels * (self.weights[0].size + self.filters) >= HOT or self.weights.size >= HOT
 
     def pool_over(self, height: int, width: int) -> None:
         self.pool = height, width
@@ -89,7 +95,9 @@ class TwoPatches(PatchConvolution):
 
     @staticmethod
     def suits(conv: Convolution) -> bool:
-        several = conv.output.size > conv.filters and conv.filters + BLOCK <= MAX_OFFSET
+        several = (
+            conv.output.size > conv.filters and conv.filters + BLOCK <= MAX_OFFSET and conv.weights[0].size < 2**14
+        )
         usual = conv.limits == (-128, 127) and conv.shifts_right
         return SinglePatch.suits(conv) and several and usual and matrix.sums_fit(conv.weights.reshape(conv.filters, -1))
 
@@ -107,5 +115,5 @@ class TwoPatches(PatchConvolution):
         weights = matrix.packed(matrix.padded(matrix.in_widened_order(self.runs), BLOCK, 2))
         bias = matrix.folded_bias(self.weights, self.bias, self.input_zero)
         multipliers, shifts = self.rescale.normal()
-        columns = (matrix.padded(one, BLOCK).reshape(-1, BLOCK) for one in (bias, -shifts - 1, 2 * multipliers - 2**32))
+        columns = (matrix.padded(one, BLOCK).reshape(-1, BLOCK) for one in (bias, -shifts - 1, 2 * multipliers))
         return [Block(b[::2], w, b[1::2], s, m) for w, b, s, m in zip(weights, *columns, strict=True)]

@@ -15,6 +15,7 @@ from export.compiler.ops.convolution import Convolution
 from export.compiler.windows import Axis
 
 MAX_TAPS = 128  # each becomes an instruction for each output of a group
+FEW_OUTPUTS = 4  # in a plane; with fewer, preparing its filter costs more than the plain kernel does
 GROUPS = {1: 6, 2: 4}  # by stride: the outputs whose sums and inputs fit in the registers; otherwise 2
 
 
@@ -87,7 +88,8 @@ class PlanarDepthwise(Convolution):
         near = 2 * across.span * _pitch(along) <= MAX_OFFSET and along.stride <= 4 and along.dilation == 1
         sums = conv.sums_between(np.full(conv.channels, -128), np.full(conv.channels, 127))
         doubles = conv.shifts_right or (np.abs(sums).max(0) << conv.rescale.shift.clip(0) < 2**30).all()
-        return conv.groups == conv.channels and conv.weights[0].size <= MAX_TAPS and near and doubles
+        worth_it = across.output * along.output >= FEW_OUTPUTS
+        return conv.groups == conv.channels and worth_it and conv.weights[0].size <= MAX_TAPS and near and doubles
 
     def __post_init__(self) -> None:
         (across, along), order = _axes(self), -1 if _along_columns(self) else 1

@@ -3,7 +3,7 @@
 from export.compiler.passes.dead_filters import remove_dead_filters
 from export.compiler.passes.fusion import fuse_last_steps, fuse_pools, fuse_tables
 from export.compiler.passes.pads import fold_pads
-from export.compiler.passes.selection import choose_kernels
+from export.compiler.passes.selection import choose_kernels, trade_memory_for_speed
 from export.compiler.passes.tables import drop_identities, tabulate
 
 ALL = (
@@ -15,4 +15,5 @@ ALL = (
     remove_dead_filters,
     choose_kernels,
     fuse_pools,
+    trade_memory_for_speed,
 )

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
+
+from export.compiler import memory
 from export.compiler.graph import Graph, Node
-from export.compiler.kernels.patches import SinglePatch, TwoPatches
+from export.compiler.kernels.matrix import BLOCK
+from export.compiler.kernels.patches import PatchConvolution, SinglePatch, TwoPatches
 from export.compiler.kernels.planes import PlanarDepthwise
+from export.compiler.kernels.winograd import Winograd
 from export.compiler.ops.convolution import Convolution
 
 KERNELS = (TwoPatches, SinglePatch, PlanarDepthwise)  # the first that suits; or else the plain kernel stays
+MAX_GROWTH = 4 / 3  # of the arena, for Winograd's kernel...
+MAX_COST = 0.85  # ...where it takes at most this share of a layer's cycles
 
 
 def choose_kernels(graph: Graph) -> None:
@@ -20,3 +27,20 @@ def _fastest(node: Node) -> Node:
             if kernel.suits(node):
                 return kernel(**vars(node))
     return node
+
+
+def trade_memory_for_speed(graph: Graph) -> None:
+    """Winograd's kernel gets some of the RAM that overlapping saved: never more than an interpreter's tensors take."""
+    if not any(map(Winograd.suits, graph.nodes)):
+        return
+    live = memory.live_tensors(graph)
+    limit = min(max(sum(one.nbytes for one in tensors) for tensors in live), MAX_GROWTH * memory.plan(graph).size)
+    for step, node in enumerate(graph.nodes):
+        if isinstance(node, PatchConvolution) and Winograd.suits(node):
+            common = {one.name: getattr(node, one.name) for one in fields(Convolution)}
+            for passes in range(1, node.filters // BLOCK + 1):
+                at_once = BLOCK * -(-node.filters // (BLOCK * passes))
+                faster = Winograd(**common, pooled=node.pooled > 1, at_once=at_once)
+                if faster.cost <= MAX_COST and memory.least_bytes(faster, live[step], live[step + 1]) <= limit:
+                    graph.nodes[step] = faster
+                    break
