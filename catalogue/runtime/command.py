@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -15,6 +16,8 @@ from .notes import collected
 from .records import Json
 
 RESUMABLE = "Interrupted. The same command goes on from here."
+
+CLOSED_PIPE = 141  # the status of a program that SIGPIPE ends
 
 _result: ContextVar[Json | None] = ContextVar("result", default=None)
 
@@ -51,6 +54,8 @@ def reporting(arguments: Sequence[str], interrupted: str = RESUMABLE) -> Iterato
     try:
         with collected() as notes, redirect_stdout(sys.stderr if as_json else sys.stdout):
             yield
+    except BrokenPipeError:
+        _leave_quietly()
     except (WorkError, OSError, MemoryError) as error:
         fail(str(explained(error)), explained(error).status)
     except KeyboardInterrupt:
@@ -60,8 +65,18 @@ def reporting(arguments: Sequence[str], interrupted: str = RESUMABLE) -> Iterato
         raise
     finally:
         _result.reset(token)
-        if as_json:
-            print_json({"notes": notes, **result} if "error" in result else result)
+        try:
+            if as_json:
+                print_json({"notes": notes, **result} if "error" in result else result)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _leave_quietly()
+
+
+def _leave_quietly() -> NoReturn:
+    """The reader has gone, as `head` does. Python's last flush must find something else to write to."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(CLOSED_PIPE)
 
 
 def _asks_for_json(arguments: Sequence[str]) -> bool:
