@@ -32,6 +32,7 @@ def benchmark(
     data: DataOptions | Path | str | None = None,
     part: Literal["test", "all"] = "test",
     device: str = "local",
+    clock: str | None = None,
     threads: int = 1,
     builders: Sequence[Path | str] = (),
     **stated: Any,
@@ -41,7 +42,8 @@ def benchmark(
     Args:
         data: Score on this data's test part. By default a run's files use the run's own test samples.
         part: With "all", score on the whole of data that is new to the models.
-        device: Where to measure: local, micro or ssh://USER@HOST[:PORT].
+        device: Where to measure: local, micro, cortex-m4, cortex-m0plus or ssh://USER@HOST[:PORT].
+        clock: The clock of an emulated core, such as "80MHz".
         threads: The threads that the runtime may use.
         builders: Files that define layers of your own.
         stated: Fields of `ModelOptions`, for files of your own.
@@ -59,7 +61,7 @@ def benchmark(
         raise InputError("Give at least one run, bundle, .keras or .tflite file, and --threads from 1 to 256.")
     if part not in ("test", "all"):
         raise InputError(f"--part takes test or all, not {part!r}.")
-    board = open_device(device)
+    board = open_device(device, clock)
     foreign = ForeignFiles(DataOptions.of(data), part, ModelOptions(**stated), builders)
     recorded = [path for path in map(Path, paths) if path.suffix.lower() == ".json" and not path.is_dir()]
     named = [path for path in map(Path, paths) if path not in recorded]
@@ -131,7 +133,8 @@ def _about(file: ModelFile) -> Json:
 def mark_unbeaten(results: Sequence[Measurement]) -> None:
     """A file is beaten by one that is as good on validation data, as small and as fast, and better in one way.
 
-    Files without a validation score are compared among themselves, by size and speed.
+    Files without a validation score are compared among themselves, by size and speed. On an emulated core, small
+    means both flash and RAM.
     """
     known = {one.sha256: one.measure.sign * one.val_score for one in results if one.val_score is not None}
 
@@ -139,7 +142,10 @@ def mark_unbeaten(results: Sequence[Measurement]) -> None:
         return result.dataset, result.metric, result.device, result.sha256 in known
 
     def costs(result: Measurement) -> tuple[float, ...]:
-        return -known.get(result.sha256, 0), result.bytes, result.latency_us.p50 if result.latency_us else math.inf
+        shared = -known.get(result.sha256, 0), result.stored_bytes
+        if result.cycles:
+            return *shared, result.cycles, result.ram_bytes or 0
+        return *shared, result.latency_us.p50 if result.latency_us else math.inf, 0
 
     for result in results:
         own = costs(result)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from catalogue.messages import note
 from catalogue.records import Figures, Machine, Record, StoredRecord
-from catalogue.runtime.errors import InputError
+from catalogue.runtime.errors import InputError, listed
 from catalogue.runtime.migrations import scores_from_1
 from catalogue.runtime.records import checksum
 from export.manifest import Memory
@@ -25,18 +25,42 @@ class LayerCycles(Record):
     ops: list[str]
     cycles: int
 
+    @property
+    def title(self) -> str:
+        return listed(dict.fromkeys(self.ops), 3)
 
-class Costs(Anatomy, Memory):
-    """What a file takes on a device."""
 
-    latency_us: Latency | None = None
-    machine: Machine
-    cycles: int | None = None  # from here on, the fields are of emulated cores
+class CoreCosts(Record):
+    """The figures that only an emulated core gives."""
+
+    cycles: int | None = None
     instructions: int | None = None
     clock_hz: float | None = None
     flash_bytes: int | None = None
     static_ram_bytes: int | None = None
     stack_bytes: int | None = None
+    layers: list[LayerCycles] = []
+
+    def slowest_layers(self, count: int = 16) -> list[LayerCycles]:
+        """In the order in which they run, and then one entry for all the others."""
+        slowest = sorted(self.layers, key=lambda layer: -layer.cycles)[:count]
+        if len(self.layers) <= count + 1:
+            return self.layers
+        others = [layer.cycles for layer in self.layers if layer not in slowest]
+        rest = LayerCycles(function=f"{len(others)} others", ops=[], cycles=sum(others))
+        return [*(layer for layer in self.layers if layer in slowest), rest]
+
+
+class Costs(CoreCosts, Anatomy, Memory):
+    """What a file takes on a device."""
+
+    latency_us: Latency | None = None
+    machine: Machine
+
+    @property
+    def stored_bytes(self) -> int:
+        """What "smallest" means: the flash of its compiled code where the device tells it, or else the file's size."""
+        return self.flash_bytes or self.bytes
 
 
 class Measurement(Figures, Costs):
@@ -51,7 +75,6 @@ class Measurement(Figures, Costs):
     val_score: float | None = None
     test_samples: int | None = None
     untested_classes: list[str] = []
-    layers: list[LayerCycles] = []
     load_ms: float | None = None
     end_to_end_us: Latency | None = None
     latency_by_threads: dict[str, Latency] = {}

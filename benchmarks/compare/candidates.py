@@ -29,6 +29,7 @@ MAX_CANDIDATES = 200
 class Candidate:
     model: str
     varied: Mapping[str, Any] = field(default_factory=dict)  # builder options and training settings
+    left_out: Mapping[str, str] = field(default_factory=dict)  # precisions that are not worth exporting, and why
 
     @property
     def name(self) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.compare.budget import Budget
 from benchmarks.compare.experiment import CandidateResult, Experiment
 from benchmarks.compare.records import Finished, Verdict
 from benchmarks.compare.statistics import TrialScores, holm
@@ -32,9 +31,7 @@ class Entry:
         return f"{self.row.name} in {self.row.precision}"
 
 
-def entries_of(
-    results: list[CandidateResult], experiment: Experiment, budget: Budget
-) -> tuple[list[Entry], float | None]:
+def entries_of(results: list[CandidateResult], experiment: Experiment) -> tuple[list[Entry], float | None]:
     """An entry for each file, and the validation score that `seconds_to_accuracy` refers to."""
     runs = [[Run.open(folder) for folder in result.folders] for result in results]
     if not runs:
@@ -49,11 +46,12 @@ def entries_of(
                 continue
             predictions = [{part: found[f"{precision}/{part}"] for part in ("val", "test")} for found in stored]
             scores = TrialScores.of(experiment.folds, predictions)
+            broken = experiment.budget.broken(costs)
             row = Finished(
                 **result.candidate.identity,
                 precision=precision,
-                status="over budget" if budget.broken(costs) else "fits",
-                reason=budget.broken(costs) or None,
+                status="over budget" if broken else "fits",
+                reason=broken or None,
                 path=str(result.bundle() / bundle.file_name(precision)),
                 runs=[str(run.folder) for run in group],
                 **scores.summary(),
@@ -81,33 +79,54 @@ def _training_costs(runs: list[Run], goal: float) -> Json:
     }
 
 
+def _as_good_as_best(entries: list[Entry]) -> tuple[Entry, list[Entry]]:
+    """Of the files that fit, the best one, and all those within a standard error of it."""
+    fitting = [entry for entry in entries if entry.row.status == "fits"]
+    best = max(fitting, key=lambda entry: (entry.scores.val_merit, -entry.row.stored_bytes))
+    as_good = best.scores.folds[0].objective.as_good
+    return best, [entry for entry in fitting if as_good(best.scores.by_sample, best.scores.lead_over(entry.scores))]
+
+
 def choose(entries: list[Entry]) -> tuple[Entry, str] | None:
     """The smallest fitting file within one standard error of the best one, and why it won."""
     fitting = [entry for entry in entries if entry.row.status == "fits"]
     if not fitting:
         return None
-    best = max(fitting, key=lambda entry: (entry.scores.val_merit, -entry.row.bytes))
-    as_good = best.scores.folds[0].objective.as_good
-    close = [entry for entry in fitting if as_good(best.scores.by_sample, best.scores.lead_over(entry.scores))]
-    winner, metric = min(close, key=lambda entry: entry.row.bytes), best.row.measure
+    best, close = _as_good_as_best(entries)
+    winner, metric = min(close, key=lambda entry: entry.row.stored_bytes), best.row.measure
     measure = f"{'balanced ' * (best.scores.weights is not None)}validation {metric.title}"
     among = "that fit the budget" if len(fitting) < len(entries) else "compared"
+    flash = winner.row.flash_bytes
     if winner is best:
         return winner, (
             f"{winner.name} has the best {measure} ({metric.show(winner.row.val_score)}) of the {len(fitting)} files "
-            f"{among}, and no smaller one comes within a standard error of it."
+            f"{among}, and {'none in less flash' if flash else 'no smaller one'} comes within a standard error of it."
         )
+    smallest = "takes the least flash of the files" if flash else "is the smallest file"
     error = metric.show_gap(best.scores.minus(winner.scores).error)
     return winner, (
-        f"{winner.name} ({size(winner.row.bytes)}) is the smallest file within a standard error of the best "
+        f"{winner.name} ({size(winner.row.stored_bytes)}) {smallest} within a standard error of the best "
         f"{measure}: {metric.show(winner.row.val_score)}, against {metric.show(best.row.val_score)} for {best.name} "
-        f"({size(best.row.bytes)}), with a standard error of {error} on the difference."
+        f"({size(best.row.stored_bytes)}), with a standard error of {error} on the difference."
     )
+
+
+def faster_alternative(winner: Entry, entries: list[Entry]) -> list[str]:
+    """A warning, if flash chose a file that is far slower than another as good: plain kernels take little code."""
+    rivals = [one for one in _as_good_as_best(entries)[1] if one.result is winner.result]
+    fastest = min(rivals, key=lambda one: one.row.cycles or 0)
+    ours, theirs = winner.row.cycles, fastest.row.cycles
+    if not (ours and theirs and ours >= 2 * theirs):
+        return []
+    return [
+        f"{fastest.name} is as good and {ours / theirs:.1f} times as fast, in {size(fastest.row.flash_bytes)} of flash "
+        f"against {size(winner.row.flash_bytes)}. To get it, add --max-latency or --precision {fastest.row.precision}."
+    ]
 
 
 def leaders(entries: list[Entry], winner: Entry | None) -> list[Entry]:
     """One entry for each candidate, the best first: the winner's own, or else its best."""
-    ranked = sorted(entries, key=lambda one: (one is not winner, -one.scores.val_merit, one.row.bytes))
+    ranked = sorted(entries, key=lambda one: (one is not winner, -one.scores.val_merit, one.row.stored_bytes))
     return [one for place, one in enumerate(ranked) if all(one.result is not other.result for other in ranked[:place])]
 
 

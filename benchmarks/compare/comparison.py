@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,9 +33,11 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     precision: Sequence[Any] = (),
     max_size: str | None = None,
+    max_flash: str | None = None,
     max_ram: str | None = None,
     max_latency: str | None = None,
     device: str = "local",
+    clock: str | None = None,
     scheduler: str | None = None,
     jobs: int | None = None,
     builders: Sequence[Path | str] = (),
@@ -58,13 +59,16 @@ def compare(
     elif not isinstance(data, str | Path) and getattr(data, "data", data) is None:
         raise InputError(f"Name the data on which to compare {files[0]} with --data.")
     registry.load_files(builders)
-    budget, board, vary = Budget.parse(max_size, max_ram, max_latency), open_device(device), vary or {}
+    budget, board, vary = (
+        Budget.parse(max_size, max_ram, max_latency, max_flash),
+        open_device(device, clock),
+        vary or {},
+    )
     settings = {"recipe": recipe, "epochs": epochs}
     Settings(**settings), Request(tuple(precision))  # they check their values
     if not 1 <= seeds <= 100 or (jobs is not None and jobs < 1):
         raise InputError("--seeds must be from 1 to 100, and --jobs 1 or more.")
-    if budget.latency_us and not board.timed:
-        raise InputError(f"--device {device} has no timing. Leave out --max-latency, and compare multiply-adds.")
+    budget.check(board)
     if names:
         expand(names, vary)  # a misspelt name should not wait for the data
 
@@ -91,8 +95,9 @@ def compare(
         "seeds": seeds,
         **settings,
         "precision": sorted(precision),
-        "budget": asdict(budget),
+        "budget": budget.as_request(),
         "device": device,
+        **({"clock_hz": board.clock_hz} if board.clock_hz else {}),
         "builders": digest(sources),
         **({"files": {file: digest(identity(Path(file), options, ())) for file in files}} if files else {}),
     }
@@ -113,9 +118,10 @@ def compare(
                 tuple(precision),
                 sources,
                 board,
+                budget,
                 executor,
                 folder,
                 Path(scratch),
             )
             ready = [foreign.prepare(file, options, experiment, builders) for file in files]
-            return results.produce(experiment, candidates, budget, "width" not in vary, builders, ready).as_json()
+            return results.produce(experiment, candidates, "width" not in vary, builders, ready).as_json()

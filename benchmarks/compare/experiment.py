@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.compare.budget import Budget
 from benchmarks.compare.candidates import Candidate
+from benchmarks.compare.emulation import emulate
 from benchmarks.compare.executors import Executor
 from benchmarks.compare.trial import Trial
 from benchmarks.devices import Device, Job
@@ -24,7 +26,9 @@ from catalogue.run import Run
 from catalogue.runtime.errors import WorkError
 from catalogue.training.recipes import Settings
 from export import bundle
-from export.manifest import Manifest
+from export.manifest import Artifact, Manifest
+from export.request import PRECISIONS
+from export.targets import TARGETS
 from export.tflite.anatomy import describe
 
 FEW_SAMPLES = 100  # a validation set below this is too noisy to choose on
@@ -56,6 +60,7 @@ class CandidateResult:
     folders: list[Path]
     failure: str | None
     files: dict[str, Costs]  # by precision
+    left_out: dict[str, str] = field(default_factory=dict)  # precisions that have no costs, and why
 
     def bundle(self, index: int = 0) -> Path:
         return self.folders[index] / self.trials[index].bundle_name
@@ -73,6 +78,7 @@ class Experiment:
     precisions: tuple[str, ...]
     builders: dict[str, str]
     device: Device
+    budget: Budget
     executor: Executor
     out: Path
     scratch: Path
@@ -83,11 +89,17 @@ class Experiment:
         count = max(self.seeds, len(self.folds))
         return [(Settings.seed + index % self.seeds, index % len(self.folds)) for index in range(count)]
 
+    def _precisions(self, candidate: Candidate) -> tuple[str, ...]:
+        if not self.device.clock_hz:
+            return self.precisions
+        asked = self.precisions or [one for one in PRECISIONS if not TARGETS[self.device.target].refusal([], one)]
+        return tuple(one for one in asked if one not in candidate.left_out)
+
     def _trials(self, candidate: Candidate, probe: bool) -> list[Trial]:
         trials = []
         for index, (seed, fold) in enumerate(self.rounds[:1] if probe else self.rounds):
             settings = {**self.settings, **candidate.settings, "seed": seed}
-            export: dict[str, Any] = {"target": self.device.target, "precision": self.precisions}
+            export: dict[str, Any] = {"target": self.device.target, "precision": self._precisions(candidate)}
             if probe:
                 settings = {"seed": seed, "epochs": 1}
             if probe or index:  # only a file that may ship is rejected; in the others a loss counts in the mean
@@ -112,6 +124,7 @@ class Experiment:
                 [self.out / "trials" / trial.name for trial in group],
                 next((failures[trial.name] for trial in group if trial.name in failures), None),
                 {},
+                dict(candidate.left_out),
             )
             for candidate, group in zip(candidates, trials, strict=True)
         ]
@@ -140,20 +153,29 @@ class Experiment:
         return failures
 
     def _measure(self, results: list[CandidateResult]) -> None:
-        jobs, rows = [], []
-        for result in results:
-            try:
-                run, artifacts = Run.open(result.folders[0]), Manifest.open(result.bundle()).artifacts
-            except WorkError as error:
-                result.failure = str(error)
-                continue
-            first = np.arange(min(run.record.parts["val"], TIMED_SAMPLES))
-            samples = run.samples("val").take(first).compact()
-            for artifact in artifacts:
-                jobs.append(Job(result.bundle() / artifact.file, samples, run.decoder, None, run.adapter))
-                rows.append((result, artifact.precision, describe(jobs[-1].path).as_json()))
-        note(f"Measuring {len(jobs)} files on {self.device.address}.")
-        for index, figures in self.device.measure(jobs, 1) if jobs else ():
-            rows[index][2].update(figures)
-        for result, precision, figures in rows:
-            result.files[precision] = Costs(**figures)
+        found = [(result, self._jobs(result)) for result in results]
+        files = [(result, artifact, job) for result, jobs in found for artifact, job in jobs]
+        note(f"Measuring {len(files)} files on {self.device.address}.")
+        if self.device.clock_hz:
+            for result, jobs in found:
+                try:
+                    result.files, left_out = emulate(jobs, self.device, self.budget)
+                    result.left_out |= left_out
+                except WorkError as error:
+                    result.failure = result.failure or str(error)
+            return
+        figures = [describe(job.path).as_json() for *_, job in files]
+        for index, more in self.device.measure([job for *_, job in files], 1) if files else ():
+            figures[index].update(more)
+        for (result, artifact, _), own in zip(files, figures, strict=True):
+            result.files[artifact.precision] = Costs(**own)
+
+    def _jobs(self, result: CandidateResult) -> list[tuple[Artifact, Job]]:
+        """One for each file of the first trial, which is the one to ship."""
+        try:
+            run, artifacts = Run.open(result.folders[0]), Manifest.open(result.bundle()).artifacts
+        except WorkError as error:
+            result.failure = str(error)
+            return []
+        samples = run.samples("val").take(np.arange(min(run.record.parts["val"], TIMED_SAMPLES))).compact()
+        return [(one, Job(result.bundle() / one.file, samples, run.decoder, None, run.adapter)) for one in artifacts]

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from benchmarks.compare.budget import Budget
-from benchmarks.records import Costs, Latency
+from benchmarks.records import CoreCosts, Costs, Latency
 from catalogue.records import Record, Scores, StoredRecord
 from catalogue.runtime.decoders import DECODERS, Metric
 from catalogue.runtime.migrations import scores_from_1
@@ -73,7 +73,7 @@ class Verdict(Record):
     verdict: Literal["better", "worse", "can't be told apart"]
 
 
-class Recommendation(Scores):
+class Recommendation(Scores, CoreCosts):
     name: str
     model: str
     precision: str
@@ -82,6 +82,7 @@ class Recommendation(Scores):
     latency_us: Latency | None
     path: str
     bundle: str
+    firmware: str | None = None  # the folder of sources, where the device's target has any
     why: str
 
 
@@ -111,6 +112,7 @@ class Comparison(StoredRecord, extra="allow"):
     folds: int
     balanced: bool  # validation samples are weighted
     device: str
+    clock_hz: float | None = None  # of an emulated core
     budget: Budget
     accuracy_goal: float | None  # the validation score that `seconds_to_accuracy` refers to
     results: list[Annotated[Finished | Skipped | Failed, Field(discriminator="status")]]
@@ -136,3 +138,5 @@ class Comparison(StoredRecord, extra="allow"):
             row.path, row.runs = change(row.path), [change(run) for run in row.runs]
         if chosen := self.recommended:
             chosen.path, chosen.bundle = change(chosen.path), change(chosen.bundle)
+            if chosen.firmware:
+                chosen.firmware = change(chosen.firmware)

@@ -20,6 +20,7 @@ from benchmarks.compare.records import Comparison, Failed, Finished, NamedReject
 from benchmarks.compare.sizing import fit_to_budget
 from benchmarks.compare.statistics import TrialScores
 from benchmarks.compare.yardsticks import yardsticks
+from benchmarks.records import CoreCosts
 from benchmarks.report.objectives import PROFILES
 from benchmarks.report.page import write_comparison
 from benchmarks.report.profile import Profile
@@ -40,19 +41,18 @@ from export.targets import TARGETS
 def produce(
     experiment: Experiment,
     candidates: list[Candidate],
-    budget: Budget,
     free_width: bool,
     builders: Sequence[Path | str],
     foreign: Sequence[CandidateResult] = (),
 ) -> Comparison:
     """`foreign` are the user's own models, exported already."""
     folds, out, decoder = experiment.folds, experiment.out, experiment.folds[0].decoder
-    skipped: list[CandidateResult] = []
+    budget, skipped = experiment.budget, list[CandidateResult]()
     if budget or not TARGETS[experiment.device.target].has_all_ops:
-        candidates, skipped = fit_to_budget(candidates, budget, experiment, free_width and bool(budget))
+        candidates, skipped = fit_to_budget(candidates, experiment, free_width and bool(budget))
     results = experiment.run(candidates, ready=foreign) if candidates or foreign else []
     trained = [one for one in results if not one.failure]
-    entries, goal = choice.entries_of(trained, experiment, budget)
+    entries, goal = choice.entries_of(trained, experiment)
     winner, why = choice.choose(entries) or (None, None)
     leaders = choice.leaders(entries, winner)
     simple = {name: TrialScores.of(folds, predictions) for name, predictions in yardsticks(folds).items()}
@@ -77,14 +77,11 @@ def produce(
         folds=len(folds),
         balanced=folds[0].objective.weights(folds[0].labels("val")) is not None,
         device=experiment.device.address,
+        clock_hz=experiment.device.clock_hz,
         budget=budget,
         accuracy_goal=goal,
         results=rows,
-        rejected=[
-            NamedRejection(name=one.candidate.name, **rejection.as_json())
-            for one in trained
-            for rejection in Manifest.open(one.bundle()).rejected
-        ],
+        rejected=[rejection for one in trained for rejection in _rejections(one)],
         yardsticks=[Yardstick(name=name, **scores.summary()) for name, scores in simple.items()],
         comparisons=choice.verdicts(winner, rivals) if winner else [],
         recommended=_ship(winner, why, experiment, builders) if winner and why else None,
@@ -95,6 +92,7 @@ def produce(
             for name, scores in simple.items()
             if winner and scores.val_merit > winner.scores.val_merit
         ]
+        + (choice.faster_alternative(winner, entries) if winner else [])
         + [MAY_HAVE_SEEN.format(name) for name in origins],
     )
     note("Writing the report.")
@@ -107,6 +105,11 @@ def produce(
     comparison.write(out / "results.json")  # last: it marks the comparison as finished
     comparison.move_paths(lambda path: str(out / path))
     return comparison
+
+
+def _rejections(result: CandidateResult) -> list[NamedRejection]:
+    reasons = {one.precision: one.reason for one in Manifest.open(result.bundle()).rejected} | result.left_out
+    return [NamedRejection(name=result.candidate.name, precision=one, reason=why) for one, why in reasons.items()]
 
 
 def _profile(entry: Entry, data: Dataset) -> Profile:
@@ -124,8 +127,10 @@ def finished(folder: Path) -> Comparison | None:
     try:
         comparison = Comparison.read(folder / "results.json", "")
         comparison.move_paths(lambda path: str(folder / path))
-        if comparison.recommended:
+        if chosen := comparison.recommended:
             bundle.reopen(folder / "bundle")
+            if chosen.firmware and not Path(chosen.firmware).is_dir():
+                return None
         tables = ("results", DECODERS[comparison.task].names_key)
         whole = all((folder / f"{name}.csv").stat().st_size for name in tables)
         whole &= (folder / "report.html").read_bytes().rstrip().endswith(b"</html>")
@@ -158,25 +163,29 @@ def _ship(winner: Entry, why: str, experiment: Experiment, builders: Sequence[Pa
     request = {"precision": row.precision, "target": experiment.device.target}
     made = Path(export(winner.result.folders[0], builders=builders, **request)["bundle"])
     (artifact,) = Manifest.open(made).artifacts
-    if not _is_shipped(folder, artifact.sha256, why):
+    if not _is_shipped(folder, made, why):
         with atomic(folder) as draft:
             shutil.copytree(made, draft)
             with (draft / "README.md").open("a", encoding="utf-8") as card:
                 card.write(f"\n## Why this model\n\n{why}\n")
             if folder.exists():
                 set_aside(folder, "is damaged or outdated")
+    core_costs = row.model_dump(include=set(CoreCosts.model_fields), exclude_unset=True)
+    paths: Json = artifact.paths(folder)
     return Recommendation(
         **{key: getattr(row, key) for key in ("name", "model", "precision", "latency_us", "ram_bytes")},
+        **core_costs,
+        **paths,
         **{key: getattr(artifact, key) for key in ("bytes", *Scores.model_fields, *(artifact.model_extra or ()))},
-        path=str(folder / artifact.file),
         bundle=str(folder),
         why=why,
     )
 
 
-def _is_shipped(folder: Path, sha256: str, why: str) -> bool:
+def _is_shipped(folder: Path, made: Path, why: str) -> bool:
     with suppress(InputError, OSError, UnicodeError):
-        same = bundle.reopen(folder).artifacts[0].sha256 == sha256
+        there, wanted = bundle.reopen(folder).artifacts[0], Manifest.open(made).artifacts[0]
+        same = there.sha256 == wanted.sha256 and there.firmware(folder).exists() == wanted.firmware(made).exists()
         return same and why in (folder / "README.md").read_text(encoding="utf-8")
     return False
 

@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.compare.records import Comparison, Finished
 from benchmarks.report.profile import Profile
-from catalogue.messages import duration, size
+from benchmarks.units import fine_size, megahertz
+from catalogue.messages import duration, number, size
 
 STYLE: Any = {
     "font.size": 10,
@@ -54,7 +55,7 @@ def short(name: str) -> str:
 
 @chart
 def trade_off(result: Comparison, cost: str) -> Figure | None:
-    """The validation score against `bytes`, `latency_us` or `multiply_adds`."""
+    """The validation score against a cost, by its key in the results."""
 
     def cost_of(row: Finished) -> float:
         return getattr(value := getattr(row, cost), "p95", value)
@@ -62,12 +63,12 @@ def trade_off(result: Comparison, cost: str) -> Figure | None:
     rows, metric, chosen = [row for row in result.finished if cost_of(row)], result.measure, result.recommended
     if not rows:
         return None
-    axes = (figure := Figure((5.6, 5))).subplots()
-    for number, name in enumerate(dict.fromkeys(row.name for row in rows)):
-        axes.plot([], [], color=COLOURS[number % 10], linewidth=5, label=textwrap.shorten(name, 30, placeholder="…"))
+    axes = (figure := Figure((4.6, 4.8) if result.clock_hz else (5.6, 5))).subplots()  # three in a row, or two
+    for place, name in enumerate(dict.fromkeys(row.name for row in rows)):
+        axes.plot([], [], color=COLOURS[place % 10], linewidth=5, label=textwrap.shorten(name, 30, placeholder="…"))
         for row in (row for row in rows if row.name == name):
             point = cost_of(row), row.val_score
-            axes.scatter(*point, marker=MARKERS[row.precision], color=COLOURS[number % 10], alpha=0.85, zorder=3)
+            axes.scatter(*point, marker=MARKERS[row.precision], color=COLOURS[place % 10], alpha=0.85, zorder=3)
             if chosen and (name, row.precision) == (chosen.name, chosen.precision):
                 axes.scatter(*point, s=260, facecolors="none", edgecolors="black", zorder=4)
     for precision in dict.fromkeys(row.precision for row in rows):
@@ -82,17 +83,27 @@ def trade_off(result: Comparison, cost: str) -> Figure | None:
         axes.axhline(yardstick.val_score, color="0.3", linestyle=":", linewidth=1, label=yardstick.name)
     if metric.percent:
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-    title, show = {"bytes": ("File size", size), "latency_us": ("Latency, p95", duration)}.get(
-        cost, ("Multiply-adds", "{:,.0f}".format)
-    )
+    latency = f"Latency at {megahertz(result.clock_hz)}, emulated" if result.clock_hz else "Latency, p95"
+    title, show = {
+        "bytes": ("File size", size),
+        "flash_bytes": ("Flash", fine_size),
+        "ram_bytes": ("RAM, with the stack", fine_size),
+        "latency_us": (latency, duration),
+        "multiply_adds": ("Multiply-adds", number),
+    }[cost]
     axes.set(xlabel=title, ylabel=f"{'Balanced validation' if result.balanced else 'Validation'} {metric.title}")
-    axes.set_xscale("log", base=2 if cost == "bytes" else 10)
+    in_bytes = cost.endswith("bytes")
+    axes.set_xscale("log", base=2 if in_bytes else 10)
     low, high = axes.get_xlim()
-    if cost != "bytes" or high < 4 * low:
+    if high < 3 * low:  # powers would leave one tick, or none
+        unit = 2**10 if in_bytes else 1
+        axes.set_xticks([one * unit for one in ticker.MaxNLocator(4).tick_values(low / unit, high / unit)])
+        axes.set_xlim(low, high)
+    elif not in_bytes:
         axes.xaxis.set_major_locator(ticker.LogLocator(10, (1, 2, 5) if high < 100 * low else (1,)))
     axes.xaxis.set(major_formatter=lambda value, _: show(value).replace(".00", "").replace(".0 ", " "))
     axes.xaxis.set_minor_locator(ticker.NullLocator())
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="outside lower center", ncols=2 if result.clock_hz else 3)
     return figure
 
 
