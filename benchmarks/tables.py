@@ -78,7 +78,7 @@ def _print_emulated(results: list[Measurement]) -> None:
     first, several = results[0], len(results) > 1
     folder, names = _short_names([Path(one.path) for one in results])
     data = listed(dict.fromkeys(one.dataset or "no data" for one in results))
-    print(f"{folder}: {data} on an {first.machine.cpu} at {megahertz(first.clock_hz)}")
+    print(f"{folder if several else first.path}: {data} on an {first.machine.cpu} at {megahertz(first.clock_hz)}")
     header = ["File", "Flash", "RAM", "Static", "Stack", "Cycles", "Instructions", "Latency"]
     rows = [
         [
