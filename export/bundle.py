@@ -62,7 +62,7 @@ def write(
         baseline_score=result.baseline_score,
         target=request.target,
         name=request.name,
-        recommended=recommend(files, run),
+        recommended=recommend(files, run, request.runtime.preferred),
         artifacts=artifacts,
         rejected=rejected,
         notes=list(dict.fromkeys(notes)),

@@ -65,12 +65,12 @@ def within_noise(reference: np.ndarray, outputs: np.ndarray, run: Run) -> bool:
     return objective.as_good(better, Estimate.of(better - ours, objective.weights(labels), run.val_groups))
 
 
-def recommend(files: list[Checked], run: Run) -> str:
-    """The precision of the smallest file that is within noise of float32, or else of the best."""
+def recommend(files: list[Checked], run: Run, preferred: str | None = None) -> str:
+    """The precision of the preferred or smallest file that is within noise of float32, or else of the best."""
     artifacts = [one.artifact for one in files]
     if run.has_data:
         close = [one.artifact for one in files if within_noise(run.outputs("val"), one.outputs["val"], run)]
     else:
         close = [one for one in artifacts if one.max_difference <= CLOSE * _magnitude(run)]
     close = close or [max(artifacts, key=lambda one: (one.measure.sign * (one.val_score or 0), -one.max_difference))]
-    return min(close, key=lambda one: one.bytes).precision
+    return min(close, key=lambda one: (one.precision != preferred, one.bytes)).precision

@@ -79,30 +79,27 @@ def _training_costs(runs: list[Run], goal: float) -> Json:
     }
 
 
-def _as_good_as_best(entries: list[Entry]) -> tuple[Entry, list[Entry]]:
-    """Of the files that fit, the best one, and all those within a standard error of it."""
-    fitting = [entry for entry in entries if entry.row.status == "fits"]
-    best = max(fitting, key=lambda entry: (entry.scores.val_merit, -entry.row.stored_bytes))
-    as_good = best.scores.folds[0].objective.as_good
-    return best, [entry for entry in fitting if as_good(best.scores.by_sample, best.scores.lead_over(entry.scores))]
-
-
 def choose(entries: list[Entry]) -> tuple[Entry, str] | None:
     """The smallest fitting file within one standard error of the best one, and why it won."""
     fitting = [entry for entry in entries if entry.row.status == "fits"]
     if not fitting:
         return None
-    best, close = _as_good_as_best(entries)
+    best = max(fitting, key=lambda entry: (entry.scores.val_merit, -entry.row.stored_bytes))
+    as_good = best.scores.folds[0].objective.as_good
+    close = [entry for entry in fitting if as_good(best.scores.by_sample, best.scores.lead_over(entry.scores))]
+    # Plain kernels take less code than int8's, but many times the cycles: a core gets each model's fastest file.
+    close = [one for one in close if not any(_is_faster(other, one) for other in close)]
     winner, metric = min(close, key=lambda entry: entry.row.stored_bytes), best.row.measure
     measure = f"{'balanced ' * (best.scores.weights is not None)}validation {metric.title}"
     among = "that fit the budget" if len(fitting) < len(entries) else "compared"
     flash = winner.row.flash_bytes
     if winner is best:
+        cheaper = "other model in less flash" if flash else "smaller one"
         return winner, (
             f"{winner.name} has the best {measure} ({metric.show(winner.row.val_score)}) of the {len(fitting)} files "
-            f"{among}, and {'none in less flash' if flash else 'no smaller one'} comes within a standard error of it."
+            f"{among}, and no {cheaper} comes within a standard error of it."
         )
-    smallest = "takes the least flash of the files" if flash else "is the smallest file"
+    smallest = "takes the least flash of the models" if flash else "is the smallest file"
     error = metric.show_gap(best.scores.minus(winner.scores).error)
     return winner, (
         f"{winner.name} ({size(winner.row.stored_bytes)}) {smallest} within a standard error of the best "
@@ -111,17 +108,8 @@ def choose(entries: list[Entry]) -> tuple[Entry, str] | None:
     )
 
 
-def faster_alternative(winner: Entry, entries: list[Entry]) -> list[str]:
-    """A warning, if flash chose a file that is far slower than another as good: plain kernels take little code."""
-    rivals = [one for one in _as_good_as_best(entries)[1] if one.result is winner.result]
-    fastest = min(rivals, key=lambda one: one.row.cycles or 0)
-    ours, theirs = winner.row.cycles, fastest.row.cycles
-    if not (ours and theirs and ours >= 2 * theirs):
-        return []
-    return [
-        f"{fastest.name} is as good and {ours / theirs:.1f} times as fast, in {size(fastest.row.flash_bytes)} of flash "
-        f"against {size(winner.row.flash_bytes)}. To get it, add --max-latency or --precision {fastest.row.precision}."
-    ]
+def _is_faster(one: Entry, than: Entry) -> bool:
+    return one.result is than.result and (one.row.cycles or 0) < (than.row.cycles or 0)
 
 
 def leaders(entries: list[Entry], winner: Entry | None) -> list[Entry]:

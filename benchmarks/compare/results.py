@@ -92,7 +92,6 @@ def produce(
             for name, scores in simple.items()
             if winner and scores.val_merit > winner.scores.val_merit
         ]
-        + (choice.faster_alternative(winner, entries) if winner else [])
         + [MAY_HAVE_SEEN.format(name) for name in origins],
     )
     note("Writing the report.")

@@ -40,6 +40,7 @@ class Node:
     output: Tensor
     ops: list[str] = field(default_factory=list, kw_only=True)  # those of the file that it computes
     scratch: dict[str, Tensor] = field(default_factory=dict, kw_only=True)
+    byte_cost: float = field(default=1.0, kw_only=True)  # the cycles that a byte more of code must save
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray | None:
         """The output for these inputs, if the compiler can work it out itself."""

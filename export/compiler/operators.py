@@ -25,7 +25,7 @@ def require(condition: Any, fault: str) -> None:
 class Operand:
     tensor: Tensor
     shape: tuple[int, ...]
-    scales: np.ndarray  # float32, since the reference kernels take some products in that type; empty if there are none
+    scales: np.ndarray  # empty if there are none
     zero_point: int
 
     @property
@@ -37,10 +37,10 @@ class Operand:
         return self.dtype.kind == "f"
 
     @property
-    def scale(self) -> np.float32:
+    def scale(self) -> float:
         if len(self.scales) != 1:
             raise Unsupported(f"on {self.dtype} with {'a scale for each channel' if len(self.scales) else 'no scale'}")
-        return self.scales[0]
+        return float(self.scales[0])
 
     @property
     def positions(self) -> np.ndarray:
@@ -61,7 +61,7 @@ class Operand:
         if not activation:
             return whole.min, whole.max
         with np.errstate(over="ignore"):
-            steps = nearest(np.array(ACTIVATION_RANGES[activation], np.float32) / self.scale)
+            steps = nearest(np.array(ACTIVATION_RANGES[activation], np.float32) / np.float32(self.scale))
         low, high = np.clip(steps + self.zero_point, whole.min, whole.max).tolist()
         return low, high
 

@@ -114,11 +114,11 @@ class _Reader:
 
 def _quantization(stated: Any, dtype: np.dtype) -> tuple[np.ndarray, int]:
     if dtype.kind == "f" or stated is None or stated.scale is None:
-        return np.array([], np.float32), 0
+        return np.array([]), 0
     zero_points = set([0] if stated.zeroPoint is None else stated.zeroPoint.tolist()) or {0}
     if len(zero_points) > 1:
         raise Unsupported("on a tensor with a zero point for each channel")
     zero_point, limits = zero_points.pop(), np.iinfo(dtype)
     require(np.isfinite(stated.scale).all() and (stated.scale >= 0).all(), "a scale is negative or no number")
     require(limits.min <= zero_point <= limits.max, "a zero point is out of range")
-    return stated.scale, zero_point
+    return stated.scale.astype(float), zero_point

@@ -31,6 +31,7 @@ class Target:
     delegates: bool  # files keep what phones' delegates need, at a cost in bytes
     sparse_kernels: bool
     narrow_biases: bool  # int16x8 is faster with 32-bit biases
+    preferred: str | None = None  # a precision that runs many times faster than any other
     per_channel_dense: bool  # every copy of the runtime reads a scale for each dense unit rightly
 
     def require(self) -> str:

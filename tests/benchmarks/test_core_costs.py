@@ -12,7 +12,7 @@ import pytest
 from benchmarks import benchmark
 from benchmarks.compare import compare
 from benchmarks.compare.budget import Budget
-from benchmarks.compare.choice import Entry, choose, faster_alternative
+from benchmarks.compare.choice import Entry, choose
 from benchmarks.compare.emulation import emulate
 from benchmarks.compare.records import Finished
 from benchmarks.compare.statistics import TrialScores
@@ -99,12 +99,12 @@ def test_a_refused_file_costs_only_itself(digits_run, digits_export, monkeypatch
     artifacts = [one for one in Manifest.open(folder).artifacts if one.precision in ("dynamic", "int8")]
     files = [(one, Job(folder / one.file, samples, digits_run.decoder)) for one in artifacts]
     assert [list(part) for part in emulate(files, open_device("cortex-m4"), Budget())] == [["int8"], ["dynamic"]]
-    monkeypatch.setattr(cortex_m, "MAX_MULTIPLY_ADDS", 100)
+    monkeypatch.setitem(cortex_m.MAX_MULTIPLY_ADDS["cortex-m4"], "int8", 100)
     with pytest.raises(WorkError, match="can't run on cortex-m4: it takes 9,472 multiply-adds"):
         emulate(files, open_device("cortex-m4"), Budget())
 
 
-def test_flash_decides_and_a_far_faster_precision_is_named(digits):
+def test_flash_decides_among_models_and_cycles_among_a_models_files(digits):
     scores, result = TrialScores([digits], [np.ones(240)], [np.ones(360)]), SimpleNamespace()
     common = {"name": "a", "status": "fits", "task": "classify", "metric": "accuracy", "val_score": 1.0}
     fast, small = entries = [
@@ -114,8 +114,9 @@ def test_flash_decides_and_a_far_faster_precision_is_named(digits):
             {"precision": "int16x8", "bytes": 200, "flash_bytes": 800, "cycles": 80},
         )
     ]
-    assert choose(entries)[0] is small and not faster_alternative(fast, entries)
-    assert "a in int8 is as good and 8.0 times as fast" in faster_alternative(small, entries)[0]
+    assert choose(entries)[0] is fast
+    small.result = SimpleNamespace()
+    assert choose(entries)[0] is small
 
 
 def test_unbeaten_is_by_flash_cycles_and_ram():
@@ -171,7 +172,7 @@ def test_users_models_are_compared_and_one_that_is_refused_fails_alone(digits_ru
 @pytest.mark.slow
 def test_graphs_are_refused_before_their_training(tmp_path):
     result = compare(data=write_tu(tmp_path / "data"), **CORE, out=tmp_path / "out")
-    assert "gcn: " in result["problem"] and "UNSORTED_SEGMENT_SUM" in result["problem"]
+    assert "gcn: " in result["problem"] and "needs fixed shapes" in result["problem"]
     assert not list(tmp_path.glob("out/trials/*seed*"))
 
 

@@ -1,5 +1,7 @@
 """Every registered builder builds, learns, saves, reloads, exports and agrees with its file."""
 
+import importlib.util
+
 import numpy as np
 import pytest
 
@@ -9,13 +11,16 @@ from catalogue.data.loading import load
 from catalogue.data.readers.arrays import from_arrays
 from catalogue.run import Run
 from catalogue.runtime.model import Model
+from catalogue.runtime.samples import Rows
 from catalogue.train import train
 from catalogue.training.steps import Predictor
 from export import checks
 from export.request import Request
+from export.targets import TARGETS
 from export.tflite import worker
 from tests.support import write_tu
 
+HAS_MICRO = importlib.util.find_spec("tflite_micro")
 OPTIONS = {"mobilenet_v2": {"weights": "none", "width": 0.25, "min_side": 16}}
 CASES = [
     pytest.param(name, kind, marks=[pytest.mark.slow] * (index > 0 and name not in ("gcn", "mlp")))
@@ -51,7 +56,12 @@ def test_contract(name, kind, tmp_path):
         path = tmp_path / f"{precision}.tflite"
         path.write_bytes(worker.convert(tmp_path / "saved", precision, run, request))
         assert checks.check(path, precision, run, request).artifact.test_accuracy > 0.8
-        np.testing.assert_allclose(Model(path).predict(run.samples("val")).sum(1), 1, atol=0.02)
+        outputs = Model(path).predict(val := run.samples("val"))
+        np.testing.assert_allclose(outputs.sum(1), 1, atol=0.02)
+        if isinstance(val, Rows) and precision != "dynamic":  # compiled, it answers as the reference does
+            expected = TARGETS["micro"].run(path, val).outputs[0] if precision == "int8" and HAS_MICRO else outputs
+            tolerance = 1e-4 if precision == "float32" else 0 if HAS_MICRO else 0.2
+            np.testing.assert_allclose(TARGETS["c"].run(path, val).outputs[0], expected, 0, tolerance)
 
 
 @pytest.mark.parametrize("name", catalogue.names("images"))

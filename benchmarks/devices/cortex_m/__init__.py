@@ -18,7 +18,11 @@ METHOD = (
 )
 USUAL_CLOCKS = {"cortex-m4": 80e6, "cortex-m0plus": 48e6}
 CHECKED, CHECK_INSTRUCTIONS = 32, 10**8  # samples that must be equal on the core, but no more than take so long
-MAX_MULTIPLY_ADDS = 4 * 10**8  # seconds for an answer on any such core, and minutes to emulate
+# By core and precision: what takes the core seconds, and the emulator about a minute.
+MAX_MULTIPLY_ADDS = {
+    "cortex-m4": {"int8": 4 * 10**8, "int16x8": 10**8, "float32": 10**8},
+    "cortex-m0plus": {"int8": 10**8, "int16x8": 10**7, "float32": 2 * 10**6},
+}
 
 
 @device(*USUAL_CLOCKS)
@@ -36,10 +40,11 @@ class CortexM(Device):
 
     def refusal(self, job: Job) -> str | None:
         from export.compiler import Unsupported
-        from export.tflite.anatomy import describe
+        from export.tflite.anatomy import describe, parse, precision
 
-        if (count := describe(job.path).multiply_adds or 0) > MAX_MULTIPLY_ADDS:
-            return f"it takes {count:,} multiply-adds, and the emulator's limit is {MAX_MULTIPLY_ADDS:,}."
+        count, limits = describe(job.path).multiply_adds or 0, MAX_MULTIPLY_ADDS[self.address]
+        if count > (limit := limits.get(form := precision(parse(job.path.read_bytes())), limits["float32"])):
+            return f"it takes {count:,} multiply-adds, and the emulator's limit for {form} is {limit:,}."
         try:
             TARGET.run(job.path, job.samples.take(np.arange(1)), adapter=job.adapter)
         except Unsupported as reason:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from benchmarks.devices.cortex_m import timing
 from export.targets.c import toolchain
 
+FLAGS = ("-fno-unroll-loops", "-target")  # as with GCC, the sources say which loops are worth unrolling
 LINKER_SCRIPT = Path(__file__).with_name("memory.ld")
 
 
@@ -25,9 +26,9 @@ class Core(NamedTuple):
 
 CORES = {
     "cortex-m4": Core(
-        "Cortex-M4F", ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"), timing.CORTEX_M4
+        "Cortex-M4F", (*FLAGS, "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"), timing.CORTEX_M4
     ),
     "cortex-m0plus": Core(
-        "Cortex-M0+", ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m0plus"), timing.CORTEX_M0PLUS
+        "Cortex-M0+", (*FLAGS, "thumb-freestanding-eabi", "-mcpu=cortex_m0plus"), timing.CORTEX_M0PLUS
     ),
 }

@@ -14,7 +14,6 @@ import numpy as np
 BLOCK = 4  # filters that are summed side by side
 BATCH = 32  # sums that wait to be requantized
 MAX_UNROLLED = 16  # pairs of values; more would outgrow the 1 KB instruction cache of common chips
-CYCLES_PER_BYTE = 8  # that more code must save
 
 
 def fits(weights: np.ndarray) -> bool:
@@ -61,16 +60,14 @@ class Unrolling(NamedTuple):
     rounds: int
 
     @classmethod
-    def of(cls, steps: int, calls: int, step_bytes: int, least_head: int = 0, most: int = MAX_UNROLLED) -> Unrolling:
-        """The best trade of the loop's cycles, some 8 a round, against flash."""
+    def of(cls, steps: int, calls: int, step_cost: float, least_head: int = 0, most: int = MAX_UNROLLED) -> Unrolling:
+        """The best trade of the loop's cycles, some 8 a round, against what the flash of a step is worth in cycles."""
         loops = [
             cls(head, body, (steps - head) // body) for head in range(least_head, 4) for body in range(1, most + 1)
         ]
         choices = [one for one in loops if one.rounds > 1 and one.head + one.body * one.rounds == steps]
         choices += [cls(steps, 0, 0)] * (steps <= most + 2)
-        return min(
-            choices, key=lambda one: 8 * one.rounds * calls + CYCLES_PER_BYTE * step_bytes * (one.head + one.body)
-        )
+        return min(choices, key=lambda one: 8 * one.rounds * calls + step_cost * (one.head + one.body))
 
 
 class Matrix(NamedTuple):
@@ -96,7 +93,7 @@ class Matrix(NamedTuple):
     def batch(self) -> int:
         return min(BATCH, len(self.bias))
 
-    def unrolling(self, vectors: int) -> Unrolling:
+    def unrolling(self, vectors: int, byte_cost: float) -> Unrolling:
         """In steps of four values."""
         calls = vectors * self.chunks * len(self.bias) // BLOCK
-        return Unrolling.of(self.depth // self.chunks // 4, calls, step_bytes=60, most=MAX_UNROLLED * 3 // 4)
+        return Unrolling.of(self.depth // self.chunks // 4, calls, 60 * byte_cost, most=MAX_UNROLLED * 3 // 4)

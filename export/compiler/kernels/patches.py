@@ -14,7 +14,6 @@ from export.compiler.ops.convolution import Convolution
 from export.compiler.windows import first_pixels, still_needed
 
 MAX_OFFSET = 4095  # of a load or a store
-HOT = 2**14  # values that a layer moves, or bytes that it has anyway
 
 
 @dataclass(eq=False)
@@ -45,7 +44,7 @@ class PatchConvolution(Convolution):
     @property
     def is_hot(self) -> bool:
         """Whether it is worth some flash to unroll the loops around its products."""
-        return self.pixels * (self.weights[0].size + self.filters) >= HOT or self.weights.size >= HOT
+        return self.pixels * (self.weights[0].size + self.filters) >= 100 * self.byte_cost
 
     def pool_over(self, height: int, width: int) -> None:
         self.pool = height, width
@@ -83,8 +82,7 @@ class Block(NamedTuple):
     even_bias: np.ndarray
     weights: np.ndarray
     odd_bias: np.ndarray
-    shifts: np.ndarray
-    multipliers: np.ndarray
+    factors: np.ndarray
 
 
 @dataclass(eq=False)
@@ -108,12 +106,11 @@ class TwoPatches(PatchConvolution):
 
     @property
     def unrolling(self) -> Unrolling:
-        return Unrolling.of(self.pairs, self.pixels * self.filters // (2 * BLOCK), step_bytes=48, least_head=1)
+        return Unrolling.of(self.pairs, self.pixels * self.filters // (2 * BLOCK), 48 * self.byte_cost, least_head=1)
 
     @property
     def blocks(self) -> list[Block]:
         weights = matrix.packed(matrix.padded(matrix.in_widened_order(self.runs), BLOCK, 2))
-        bias = matrix.folded_bias(self.weights, self.bias, self.input_zero)
-        multipliers, shifts = self.rescale.normal()
-        columns = (matrix.padded(one, BLOCK).reshape(-1, BLOCK) for one in (bias, -shifts - 1, 2 * multipliers))
-        return [Block(b[::2], w, b[1::2], s, m) for w, b, s, m in zip(weights, *columns, strict=True)]
+        bias = matrix.padded(matrix.folded_bias(self.weights, self.bias, self.input_zero), BLOCK).reshape(-1, BLOCK)
+        factors = matrix.padded(self.rescale.as_words(), BLOCK, 1).reshape(len(bias), -1)
+        return list(map(Block, bias[:, ::2], weights, bias[:, 1::2], factors))

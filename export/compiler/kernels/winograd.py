@@ -24,7 +24,6 @@ MAX_CHANNELS = 256  # with more, the sums could overflow
 @dataclass(eq=False)
 class Winograd(Convolution):
     template = "winograd"
-    together, is_hot = 2, True
     pooled: bool  # only the largest of each 2 x 2 outputs is kept
     at_once: int  # filters, for each pass over the input
 
@@ -42,7 +41,6 @@ class Winograd(Convolution):
         self.scratch["products"] = Tensor.of("int32", PLACES * 2 * BLOCK)
         if self.is_padded:
             self.scratch["edge"] = Tensor.of("int8", depth)
-        self.folded_bias = matrix.folded_bias(self.weights, self.bias, self.input_zero)
 
     @property
     def tile_axes(self) -> tuple[Axis, Axis]:
@@ -59,9 +57,13 @@ class Winograd(Convolution):
         return self.weights.reshape(self.filters, 9, -1, 4).swapaxes(1, 2)
 
     @property
+    def constants(self) -> np.ndarray:
+        return np.column_stack([matrix.folded_bias(self.weights, self.bias, self.input_zero), self.rescale.as_words()])
+
+    @property
     def unrolling(self) -> Unrolling:
         calls = PLACES * self.tiles * self.filters // (2 * BLOCK)
-        return Unrolling.of(self.channels // 2, calls, step_bytes=44, least_head=1)
+        return Unrolling.of(self.channels // 2, calls, 44 * self.byte_cost, least_head=1)
 
     @property
     def cost(self) -> float:

@@ -32,7 +32,7 @@ FLOATS = {
 
 
 def _ratio(op: Operator, slope: float = 1.0) -> Rescale:
-    return Rescale.of(op[0].scale * np.float32(slope) / op.output.scale)
+    return Rescale.of(op[0].scale * slope / op.output.scale)
 
 
 def _relu(op: Operator) -> Formula:
@@ -58,7 +58,7 @@ def _leaky_relu(op: Operator) -> Formula:
 
 def _squashed_int16(op: Operator) -> Formula:
     """The table has 3 * 4096 steps to a unit."""
-    gain, power = float(op[0].scale) * 3 * 4096, math.log2(op[0].scale) + 12
+    gain, power = op[0].scale * 3 * 4096, math.log2(op[0].scale) + 12
     require(gain < 2**16, "its input's scale is too coarse")
     function = "tanh_int16" if op.name == "TANH" else "sigmoid_int16"
     if abs(power - round(power)) < 1e-3 and 0 <= round(power) <= (op.name == "TANH"):
@@ -69,7 +69,7 @@ def _squashed_int16(op: Operator) -> Formula:
 
 def _squashed_int8(op: Operator, x: np.ndarray) -> np.ndarray:
     """The sigmoid or tanh, from e**-|x| with 27 fraction bits of x."""
-    to_fixed = Rescale.of(float(op[0].scale) * 2**27)
+    to_fixed = Rescale.of(op[0].scale * 2**27)
     radius = int(15 * 2.0 ** (27 - int(to_fixed.shift)))
     fixed = to_fixed.apply(x * (abs(x) < radius))
     if op.name == "TANH":
@@ -83,8 +83,8 @@ def _squashed_int8(op: Operator, x: np.ndarray) -> np.ndarray:
 
 def _hard_swish_int8(op: Operator, x: np.ndarray) -> np.ndarray:
     """In 16-bit arithmetic: x in the output's scale, times a gate from 0 to 1."""
-    fine, fine_scale = x << 7, op[0].scale / np.float32(128)
-    to_output, to_gate = Rescale.of(fine_scale / op.output.scale), Rescale.of(fine_scale / np.float32(3 / 32768))
+    fine, fine_scale = x << 7, op[0].scale / 128
+    to_output, to_gate = Rescale.of(fine_scale / op.output.scale), Rescale.of(fine_scale / (3 / 32768))
     output_gain, gate_gain = (min((one.multiplier + 2**15) >> 16, 2**15 - 1) for one in (to_output, to_gate))
     require(to_output.shift <= 0, "its output's scale is too fine")
     if to_gate.shift > 0:
@@ -98,7 +98,7 @@ def _hard_swish_int8(op: Operator, x: np.ndarray) -> np.ndarray:
 def _rsqrt_int8(op: Operator, x: np.ndarray) -> np.ndarray:
     """Below zero, where the reference stops with an error, it is as at zero."""
     roots = Rescale(*np.array([fixed_point.inverse_root(one) for one in x.tolist()]).T)
-    gain = Rescale.of(1 / float(np.sqrt(op[0].scale) * op.output.scale))
+    gain = Rescale.of(1 / (op[0].scale ** 0.5 * op.output.scale))
     values = gain._replace(shift=gain.shift - 20).apply(roots._replace(shift=roots.shift + 20).apply(1))
     return np.where(x > 0, values + op.output.zero_point, 127)
 

@@ -24,33 +24,30 @@ FLOATS = {
 EXTREMES = {"MAXIMUM": call("maximum", A, B), "MINIMUM": call("minimum", A, B)}  # they ignore scales
 
 
-def _on_common_scale(op: Operator, headroom: int, wide: type = float) -> tuple[Formula, Formula, float]:
-    """Both inputs in steps of `scale` / 2**headroom, and that scale. Ratios are taken in the type `wide`."""
-    scale = 2 * wide(max(op[0].scale, op[1].scale))
+def _on_common_scale(op: Operator, headroom: int) -> tuple[Formula, Formula, float]:
+    """Both inputs in steps of `scale` / 2**headroom, and that scale."""
+    scale = 2 * max(op[0].scale, op[1].scale)
 
     def scaled(value: Formula, operand: Operand) -> Formula:
-        value, ratio = value - operand.zero_point, wide(operand.scale) / scale
-        return (
-            value * 2 ** (headroom - 1)
-            if ratio == 0.5 and headroom
-            else (value * 2**headroom).rescaled(Rescale.of(ratio))
-        )
+        centred, ratio = value - operand.zero_point, operand.scale / scale
+        if ratio == 0.5 and headroom:
+            return centred * 2 ** (headroom - 1)
+        return (centred * 2**headroom).rescaled(Rescale.of(ratio))
 
     return scaled(A, op[0]), scaled(B, op[1]), scale
 
 
 def _sum(op: Operator) -> Formula:
-    headroom = 20 if op.output.dtype == np.int8 else 15
-    sign, wide = (1, float) if op.name == "ADD" else (-1, np.float32)
-    a, b, scale = _on_common_scale(op, headroom, wide)
-    total = (a + b if sign > 0 else a - b).rescaled(Rescale.of(scale / (2**headroom * wide(op.output.scale))))
+    headroom, sign = 20 if op.output.dtype == np.int8 else 15, 1 if op.name == "ADD" else -1
+    a, b, scale = _on_common_scale(op, headroom)
+    total = (a + b if sign > 0 else a - b).rescaled(Rescale.of(scale / (2**headroom * op.output.scale)))
     exact = op.output.stored(total, op.activation)
     return (op.output.dtype == np.int8 and _as_plane(op, sign, exact)) or exact
 
 
 def _as_plane(op: Operator, sign: int, exact: Formula) -> Formula | None:
     """Two products and a shift in place of three roundings, if that gives the same for all 65,536 pairs of inputs."""
-    slopes = np.array([op[0].scale, sign * op[1].scale], float) / float(op.output.scale)
+    slopes = np.array([op[0].scale, sign * op[1].scale]) / op.output.scale
     bits = int(31 - np.log2(255 * np.abs(slopes).sum() + 132))
     if bits < 16:
         return None
@@ -67,7 +64,7 @@ def _as_plane(op: Operator, sign: int, exact: Formula) -> Formula | None:
 
 
 def _product(op: Operator) -> Formula:
-    factor = float(op[0].scale) * float(op[1].scale) / float(op.output.scale)
+    factor = op[0].scale * op[1].scale / op.output.scale
     product = (A - op[0].zero_point) * (B - op[1].zero_point)
     return op.output.stored(product.rescaled(Rescale.of(factor)), op.activation)
 
@@ -75,11 +72,11 @@ def _product(op: Operator) -> Formula:
 def _squared_difference(op: Operator) -> Formula:
     headroom = 7 if op.output.dtype == np.int8 else 0
     a, b, scale = _on_common_scale(op, headroom)
-    return op.output.stored(((a - b) * (a - b)).rescaled(Rescale.of(scale**2 / 4**headroom / float(op.output.scale))))
+    return op.output.stored(((a - b) * (a - b)).rescaled(Rescale.of(scale**2 / 4**headroom / op.output.scale)))
 
 
 def _prelu(op: Operator) -> Formula:
-    x, (scale, slope_scale, output_scale) = A - op[0].zero_point, (float(one.scale) for one in (*op.inputs, op.output))
+    x, (scale, slope_scale, output_scale) = A - op[0].zero_point, (one.scale for one in (*op.inputs, op.output))
     negative = (x * (B - op[1].zero_point)).rescaled(Rescale.of(scale * slope_scale / output_scale))
     return op.output.stored(call("by_sign", x, x.rescaled(Rescale.of(scale / output_scale)), negative))
 

@@ -86,11 +86,7 @@ def _convolution(op: Operator, batches: int, y: Axis, x: Axis, weights: np.ndarr
         narrow = getattr(op.options, "quantizedBiasType", None) == schema.TensorType.INT32
         bias = np.zeros(filters, BIAS_TYPES[number][-narrow])
     require(bias.dtype.name in BIAS_TYPES[number], f"its bias is of {bias.dtype}")
-    factors = np.ones(1)
-    if not source.is_float:
-        in_float32 = op.name == "FULLY_CONNECTED" and len(kernel.scales) == 1
-        product = source.scale * kernel.scales if in_float32 else float(source.scale) * kernel.scales.astype(float)
-        factors = product.astype(float) / float(output.scale)
+    factors = 1.0 if source.is_float else source.scale * kernel.scales / output.scale
     if kernel.zero_point and op.name == "FULLY_CONNECTED":  # the others ignore it
         weights = weights.astype(np.int16) - kernel.zero_point
     quantization = source.zero_point, Rescale.of(np.broadcast_to(factors, filters)), output.zero_point

@@ -76,13 +76,13 @@ def _lstm(op: Operator) -> Iterator[Node]:
         return
     if not all(map(fits, weights)) or any(op[place].zero_point for place in (*INPUT_WEIGHTS, *RECURRENT_WEIGHTS)):
         raise Unsupported("with weights that are not symmetric about zero")
-    hidden, cell_scale = op[HIDDEN], float(op[CELL].scale)
+    hidden, cell_scale = op[HIDDEN], op[CELL].scale
     own = Matrix.of(weights[0].reshape(-1, depth), bias.ravel(), op[0].zero_point)
     recurrent = Matrix.of(weights[1].reshape(-1, units), 0 * bias.ravel(), hidden.zero_point)
     rescales = [_gate_rescales(op, op[0], INPUT_WEIGHTS), _gate_rescales(op, hidden, RECURRENT_WEIGHTS)]
     cell = min(int(clip / cell_scale), 32767) if clip else None, round(math.log2(cell_scale))
     require(-15 <= cell[1] <= 0, "its cell's scale is out of range")
-    products = (SQUASHED_SCALE, SQUASHED_SCALE**2 / cell_scale, SQUASHED_SCALE**2 / float(hidden.scale))
+    products = (SQUASHED_SCALE, SQUASHED_SCALE**2 / cell_scale, SQUASHED_SCALE**2 / hidden.scale)
     kept, added, shown = map(Rescale.of, products)
     scratch = {"cell": Tensor.of("int16", units), "sums": Tensor.of("int32", 2 * own.batch)}
     scratch |= {"values": Tensor.of("int16", own.depth), "hidden": Tensor.of("int16", recurrent.depth)}
@@ -90,7 +90,7 @@ def _lstm(op: Operator) -> Iterator[Node]:
 
 
 def _gate_rescales(op: Operator, source: Operand, places: range) -> list[Rescale]:
-    return [Rescale.of(float(source.scale * op[place].scale) / GATE_SCALE) for place in places]
+    return [Rescale.of(source.scale * op[place].scale / GATE_SCALE) for place in places]
 
 
 READERS = {"UNIDIRECTIONAL_SEQUENCE_LSTM": _lstm}

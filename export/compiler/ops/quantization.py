@@ -16,11 +16,11 @@ def _convert(op: Operator) -> Iterator[Node]:
     if any(one.dtype.itemsize > 2 and not one.is_float for one in (source, output)):
         raise Unsupported(f"from {source.dtype} to {output.dtype}")
     if output.is_float:
-        formula = A if source.is_float else call("to_float", centred) * float(source.scale)
+        formula = A if source.is_float else call("to_float", centred) * source.scale
     elif source.is_float:
-        formula = output.stored(call("nearest", call("divide", A, float(output.scale))))
+        formula = output.stored(call("nearest", call("divide", A, output.scale)))
     else:
-        formula = output.stored(centred.rescaled(Rescale.of(float(source.scale) / float(output.scale))))
+        formula = output.stored(centred.rescaled(Rescale.of(source.scale / output.scale)))
     yield Elementwise.of(op, formula)
 
 

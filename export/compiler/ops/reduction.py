@@ -76,7 +76,7 @@ def _reduce(op: Operator) -> Iterator[Node]:
     if source.is_float:
         finish = call("divide", A, float(count)) if op.name == "MEAN" else A
     else:
-        rescale = Rescale.of(float(source.scale) / float(output.scale))
+        rescale = Rescale.of(source.scale / output.scale)
         rescale = _mean_rescale(rescale, count) if op.name == "MEAN" else rescale
         finish = output.stored((A - source.zero_point * count).rescaled(rescale))
     yield Reduction.of(op, [view], len(axes), B + A, finish)
@@ -90,7 +90,7 @@ def _batch_matmul(op: Operator) -> Iterator[Node]:
     views = list(np.broadcast_arrays(rows[..., :, None, :], columns[..., None, :, :]))
     finish = A
     if not output.is_float:
-        rescale = Rescale.of(float(left.scale * right.scale) / float(output.scale))
+        rescale = Rescale.of(left.scale * right.scale / output.scale)
         finish = output.stored(A.rescaled(rescale, "rescale_wide" if wide else "rescale"))
     step = call("input", 2) + (A - left.zero_point) * (B - right.zero_point)
     yield Reduction.of(op, views, 1, step, finish, wide=wide)

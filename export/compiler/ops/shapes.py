@@ -8,7 +8,15 @@ from export.compiler.graph import Node
 from export.compiler.operators import Operator, require
 
 # The input that matters only for the output's shape, which the file states.
-SHAPE_OPERANDS = {"RESHAPE": 1, "EXPAND_DIMS": 1, "BROADCAST_TO": 1, "FILL": 0, "ZEROS_LIKE": 0}
+SHAPE_OPERANDS = {
+    "RESHAPE": 1,
+    "EXPAND_DIMS": 1,
+    "BROADCAST_TO": 1,
+    "FILL": 0,
+    "RESIZE_BILINEAR": 1,
+    "RESIZE_NEAREST_NEIGHBOR": 1,
+    "ZEROS_LIKE": 0,
+}
 
 
 def _reshape(op: Operator) -> list[Node]:

@@ -64,11 +64,11 @@ def _softmax(op: Operator) -> Iterator[Node]:
     if source.is_float:
         yield FloatSoftmax(*common, beta)
     elif source.dtype == np.int16:
-        yield Int16Softmax(*common, Rescale.of(float(source.scale) * beta / (10 / 65535)))
+        yield Int16Softmax(*common, Rescale.of(source.scale * beta / (10 / 65535)))
     elif source.shape[-1] > MAX_INT8_CLASSES:
         raise Unsupported(f"on over {MAX_INT8_CLASSES} int8 values")
     else:
-        yield Int8Softmax(*common, _powers(beta * float(source.scale), 8 * output.dtype.itemsize))
+        yield Int8Softmax(*common, _powers(beta * source.scale, 8 * output.dtype.itemsize))
 
 
 READERS = {"SOFTMAX": _softmax}

@@ -13,11 +13,16 @@ from export.compiler.kernels.winograd import Winograd
 from export.compiler.ops.convolution import Convolution
 
 KERNELS = (TwoPatches, SinglePatch, PlanarDepthwise)  # the first that suits; or else the plain kernel stays
+MAX_BYTE_COST = 48
 MAX_GROWTH = 4 / 3  # of the arena, for Winograd's kernel...
 MAX_COST = 0.85  # ...where it takes at most this share of a layer's cycles
 
 
 def choose_kernels(graph: Graph) -> None:
+    weights = sum(node.weights.nbytes for node in graph.nodes if isinstance(node, Convolution))
+    for node in graph.nodes:
+        if isinstance(node, Convolution):  # a byte matters more in a small model
+            node.byte_cost = min(MAX_BYTE_COST, 2**19 / weights)
     graph.nodes = list(map(_fastest, graph.nodes))
 
 

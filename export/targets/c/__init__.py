@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from export.targets import FLOAT_ONLY, Inference, Target
+from export.targets import Inference, Target
 
 if TYPE_CHECKING:
     from catalogue.run import Layer
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class C(Target):
     name = "c"
     has_all_ops = delegates = sparse_kernels = narrow_biases = False
+    preferred = "int8"
     per_channel_dense = True
 
     def require(self) -> str:
@@ -25,8 +26,6 @@ class C(Target):
         return f"generated C, built by {toolchain.require()}"
 
     def refusal(self, layers: list[Layer], precision: str) -> str | None:
-        for name in {layer.type for layer in layers} & FLOAT_ONLY.keys():
-            return f"the C target has no {FLOAT_ONLY[name]} op, which {name} needs."
         if precision in ("float16", "dynamic"):
             return "the C target takes only float32 and full-integer files."
         return super().refusal(layers, precision)

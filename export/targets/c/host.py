@@ -69,8 +69,8 @@ def _built(path: Path, _checksum: str) -> HostBuild:
 
 
 def run(path: Path, *parts: Samples, adapter: Adapter | None = None) -> Inference:
-    build, model = built(path), Model(path, adapter=adapter)
     if not isinstance(parts[0], Rows | Inputs):
         raise Unsupported("the C target needs fixed shapes, and a graph has none.")
+    build, model = built(path), Model(path, adapter=adapter)
     stored = build.run(feeding.stored_inputs(model, parts))[model.adapter.output]
     return Inference(feeding.answers(model, stored, parts), Memory(ram_bytes=build.program.arena_bytes))

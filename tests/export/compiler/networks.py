@@ -1,4 +1,4 @@
-"""Random networks of every op. Scales are chosen so that values neither saturate nor vanish, but for the extreme ones."""
+"""Random networks of every op. But for extreme ones, their scales keep values from saturating or vanishing."""
 
 import math
 
@@ -127,6 +127,21 @@ class Network(File):
         size = self.pick((2, 2), (2, 2), (1, 3), (3, 3), (2, 1))
         return self.pool(self.conv(x), "MAX_POOL_2D", kernel=size, stride=size, same=False)
 
+    def spare_ram(self, size):
+        """A layer that needs so much for a moment, which Winograd's kernel may then use too."""
+        large = self.op("PAD", [x := self.start([1]), self.constant([[0, size]])], self.like(x, [size + 1]))
+        return self.op("REDUCE_MAX", [large, self.constant([0])], self.like(x), "Reducer", keepDims=True)
+
+    def wide_conv(self, x):
+        if self.dtype != "int8":
+            return x
+        self.spare_ram(self.pick(20_000, 40_000))
+        x = self.start((self.pick(1, 1, 2), *2 * self.random.integers(3, 8, 2), self.pick(12, 16, 20, 40)))
+        x = self.conv(
+            x, self.pick(12, 16, 28), self.pick(NONE, RELU), groups=1, kernel=(3, 3), stride=(1, 1), dilation=(1, 1)
+        )
+        return self.pick(lambda x: x, lambda x: self.pool(x, "MAX_POOL_2D", kernel=(2, 2), stride=(2, 2)))(x)
+
     def padded_conv(self, x):
         return self.pick(self.conv, self.depthwise)(self.pad(x, channels=0, value=False))
 
@@ -141,7 +156,7 @@ class Network(File):
 
     def binary(self, x, other=None, name=None):
         name = name or self.pick(
-            *BINARY, "PRELU" if self.dtype != "int16" else "ADD", "DIV" if self.dtype == "float32" else "MUL"
+            *BINARY, "PRELU" if self.dtype != "int16" else "ADD", *["DIV"] * 3 * (self.dtype == "float32")
         )
         same_scale = name in ("MAXIMUM", "MINIMUM")
         if other is None:
@@ -255,6 +270,26 @@ class Network(File):
             return x
         return self.op("CONCATENATION", parts[::-1], self.like(x), "Concatenation", axis=axis - self.pick(0, 4))
 
+    def resize(self, x):
+        name, table = self.pick(
+            ("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor")
+        )
+        if self.dtype == "int16" and name == "RESIZE_BILINEAR":  # the reference has no such form
+            return x
+        size, options = (
+            self.random.integers(1, 20, 2),
+            self.pick({}, {"alignCorners": True}, {"halfPixelCenters": True}),
+        )
+        return self.op(name, [x, self.constant(size)], self.like(x, (x.shape[0], *size, x.shape[3])), table, **options)
+
+    def gather(self, x):
+        if self.dtype == "int16":
+            return x
+        axis = self.pick(1, 2, -1)
+        indices = self.random.integers(x.shape[axis], size=5)
+        output = self.like(x, np.zeros(x.shape).take(indices, axis).shape)
+        return self.op("GATHER", [x, self.constant(indices)], output, "Gather", axis=axis)
+
     def lstm(self, x, units=None, last=None):
         if self.dtype == "int16":
             return x
@@ -279,7 +314,7 @@ class Network(File):
     def grow(self, layers):
         """`ends` are the results that no other op reads."""
         heavy = [self.conv] * 4 + [self.depthwise] * 3 + [self.dense, self.pooled_conv, self.padded_conv]
-        heavy += [self.dead_filters, self.residual]
+        heavy += [self.dead_filters, self.residual, self.wide_conv]
         light = [
             self.pool,
             self.binary,
@@ -290,7 +325,7 @@ class Network(File):
             self.reduce,
             self.softmax,
         ]
-        light += [self.matmul, self.pad, self.transpose, self.slice, self.regroup, self.lstm]
+        light += [self.matmul, self.pad, self.transpose, self.slice, self.regroup, self.lstm, self.resize, self.gather]
         x = None
         for _ in range(layers):
             if x is None or not 12 <= math.prod(x.shape) <= 8000:

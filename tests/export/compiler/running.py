@@ -29,15 +29,15 @@ def write(program, folder):
         (folder / name).write_text(text)
 
 
-def sanitized(program, sample, folder):
+def sanitized(program, sample, folder, checks="address,undefined,float-cast-overflow"):
     """The portable form, built by GCC with its checks of addresses and of undefined behaviour. It runs twice."""
     reads = "".join(f"if (!fread({port.function}(), {port.nbytes}, 1, stdin)) return 1;" for port in program.inputs)
     writes = "".join(f"fwrite({port.function}(), {port.nbytes}, 1, stdout);" for port in program.outputs)
     main = f"int main(void) {{ {reads} model_invoke(); {reads} model_invoke(); {writes} return 0; }}"
     (folder / "main.c").write_text(f'#include <stdio.h>\n#include "model.h"\n{main}\n')
     write(program, folder)
-    checks = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-    subprocess.run([need("gcc"), *STRICT, *checks, "main.c", "model.c", "-o", "main"], cwd=folder, check=True)
+    flags = [*STRICT, f"-fsanitize={checks}", "-fno-sanitize-recover=all"]
+    subprocess.run([need("gcc"), *flags, "main.c", "model.c", "-o", "main"], cwd=folder, check=True)
     before = b"".join(np.flip(values).tobytes() for values in sample)
     given = before + b"".join(values.tobytes() for values in sample)
     done = subprocess.run(

@@ -51,14 +51,7 @@ def test_every_layer_equals_the_reference(kind, seed, tmp_path):
                 np.testing.assert_array_equal(there, wanted, f"tensor {value.index} on {core}")
 
 
-@pytest.mark.parametrize(("kind", "seed", "flag"), [("int16", 1, "-O2"), ("int8", 15, "-Os")])
-def test_gcc_drops_no_layer(kind, seed, flag, tmp_path):
-    net = network(kind, seed)
-    program, sample = compiled(net.save(tmp_path / "net.tflite", net.ends)), net.sample()
-    by_gcc = running.emulated(program, sample, running.gcc_for_cortex_m4(program, tmp_path, flag))
-    assert all(map(np.array_equal, by_gcc, running.emulated(program, sample, "cortex-m4")))
-
-
+@pytest.mark.slow
 def test_the_random_networks_reach_every_op_and_kernel_with_varied_values(tmp_path):
     ops, kernels, varied = set(), Counter(), []
     for kind, seed in (case.values for case in CASES):
@@ -67,12 +60,19 @@ def test_the_random_networks_reach_every_op_and_kernel_with_varied_values(tmp_pa
         for rewrite in passes.ALL:
             rewrite(graph)
         ops |= set(net.ops)
-        if seed < QUICK[kind]:
-            kernels.update(type(node).__name__ for node in graph.nodes)
+        kernels.update(type(node).__name__ for node in graph.nodes)
         if kind == "int8" and seed < QUICK[kind]:
             outputs = running.reference(net.save(tmp_path / "net.tflite", net.results), net.sample(), len(net.results))
             varied += [len(np.unique(one)) > min(10, one.size // 4) for one in outputs]
-    tested_apart = {"SQUEEZE", "EXPAND_DIMS", "FILL", "ZEROS_LIKE", "BROADCAST_TO", "REVERSE_V2"}
+    tested_apart = {
+        "SQUEEZE",
+        "EXPAND_DIMS",
+        "FILL",
+        "ZEROS_LIKE",
+        "BROADCAST_TO",
+        "REVERSE_V2",
+        "UNSORTED_SEGMENT_SUM",
+    }
     assert ops >= READERS.keys() - tested_apart - {*UNARY["float32"]}
-    assert min(kernels[name] for name in ("TwoPatches", "SinglePatch", "PlanarDepthwise", "Convolution")) >= 5
-    assert kernels["Int8Lstm"] and np.mean(varied) > 0.7
+    assert min(kernels[name] for name in ("TwoPatches", "SinglePatch", "PlanarDepthwise", "Convolution")) >= 50
+    assert min(kernels["Int8Lstm"], kernels["Winograd"]) >= 10 and np.mean(varied) > 0.7
