@@ -23,11 +23,16 @@ def literal(value: Any) -> str:
     return f"{np.float32(value)!s}f"
 
 
-def values(array: np.ndarray, indent: int = 4, across: int = 0) -> str:
+def values(array: np.ndarray, indent: int = 4) -> str:
     """The inside of an initializer."""
     flat = np.ravel(array)
-    words, across = list(map(literal, flat.tolist())), across or {1: 22, 2: 14}.get(flat.itemsize, 7)
+    words, across = list(map(literal, flat.tolist())), {1: 22, 2: 14}.get(flat.itemsize, 7)
     return f",\n{' ' * indent}".join(", ".join(words[at : at + across]) for at in range(0, len(words), across))
+
+
+def factors(doubled: np.ndarray) -> str:
+    """Rows of `Rescale.doubled`."""
+    return ", ".join(f"{literal(multiplier)}, SHIFT({shift})" for multiplier, shift in doubled.reshape(-1, 2))
 
 
 def signed(number: int) -> str:

@@ -56,10 +56,10 @@ class Rescale(NamedTuple):
         zero = self.multiplier == 0
         return Rescale(self.multiplier + 2**30 * zero, self.shift - 32 * zero)
 
-    def as_words(self) -> np.ndarray:
-        """For shifts below zero, each channel's two factors of templates/shared/requantize."""
+    def doubled(self) -> np.ndarray:
+        """For each channel, what templates/shared/requantize takes: the multiplier doubled, and the right shift."""
         multiplier, shift = self.normal()
-        return np.stack([2 * multiplier - 2**32, -(1 << 32 + shift)], -1).astype(np.int32)
+        return np.stack([2 * multiplier - 2**32, -shift], -1)
 
     def apply(self, x: Any) -> Any:
         widened = np.asarray(x << np.maximum(self.shift, 0)).astype(np.int32).astype(np.int64)

@@ -55,7 +55,7 @@ def _templates() -> jinja2.Environment:
         extensions=["jinja2.ext.do"],
     )
     templates.filters |= {"c_type": c_text.c_type, "literal": c_text.literal, "values": c_text.values}
-    templates.filters |= {"assembly": c_text.assembly, "signed": c_text.signed}
+    templates.filters |= {"assembly": c_text.assembly, "signed": c_text.signed, "factors": c_text.factors}
     templates.globals |= {"index": c_text.index, "sigmoid_table": sigmoid_table, "zip": zip}
     return templates
 

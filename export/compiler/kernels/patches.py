@@ -112,5 +112,5 @@ class TwoPatches(PatchConvolution):
     def blocks(self) -> list[Block]:
         weights = matrix.packed(matrix.padded(matrix.in_widened_order(self.runs), BLOCK, 2))
         bias = matrix.padded(matrix.folded_bias(self.weights, self.bias, self.input_zero), BLOCK).reshape(-1, BLOCK)
-        factors = matrix.padded(self.rescale.as_words(), BLOCK, 1).reshape(len(bias), -1)
+        factors = np.resize(self.rescale.doubled(), (len(bias), BLOCK, 2))
         return list(map(Block, bias[:, ::2], weights, bias[:, 1::2], factors))

@@ -57,8 +57,8 @@ class Winograd(Convolution):
         return self.weights.reshape(self.filters, 9, -1, 4).swapaxes(1, 2)
 
     @property
-    def constants(self) -> np.ndarray:
-        return np.column_stack([matrix.folded_bias(self.weights, self.bias, self.input_zero), self.rescale.as_words()])
+    def folded_bias(self) -> np.ndarray:
+        return matrix.folded_bias(self.weights, self.bias, self.input_zero)
 
     @property
     def unrolling(self) -> Unrolling:
