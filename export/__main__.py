@@ -66,7 +66,7 @@ def command(
             print(line)
         if len(result["artifacts"]) > 1:
             why = "within noise of float32 on validation data" if scored else "that is close to Keras on made-up input"
-            merit = "fastest" if result["recommended"] == request.runtime.preferred else "smallest"
+            merit = "one with fast kernels," if result["recommended"] == request.runtime.preferred else "smallest"
             print(f"Recommended: {result['recommended']}, the {merit} {why}.")
         print(f"Bundle: {result['bundle']}")
         for one in result["artifacts"]:

@@ -92,8 +92,6 @@ def _export(run: Run, request: Request, builders: list[Path], folder: Path) -> J
     request.runtime.require()
     precisions = precisions_of(run, request)
     passed, reasons, notes = {}, {}, list[str]()
-    if not run.only_precision:
-        note(f"Converting to {', '.join(precisions)}.")
     try:
         with atomic(folder) as draft:
             draft.mkdir()

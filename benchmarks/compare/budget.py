@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from benchmarks.units import BYTES, MICROSECONDS, amount
+from benchmarks.units import BYTES, MICROSECONDS, amount, fine_size
 from catalogue.messages import duration, size
 from catalogue.runtime.errors import InputError
 
@@ -56,8 +56,8 @@ class Budget:
         memory, latency = ("RAM", "latency") if costs.clock_hz else ("memory", "p95 latency")
         limits: list[tuple[str, str, Any, Any, Any]] = [
             ("--max-size", "size", self.bytes, costs.bytes, size),
-            ("--max-flash", "flash", self.flash_bytes, costs.flash_bytes, size),
-            ("--max-ram", memory, self.ram_bytes, costs.ram_bytes, size),
+            ("--max-flash", "flash", self.flash_bytes, costs.flash_bytes, fine_size),
+            ("--max-ram", memory, self.ram_bytes, costs.ram_bytes, fine_size),
             ("--max-latency", latency, self.latency_us, costs.latency_us and costs.latency_us.p95, duration),
         ]
         for flag, name, limit, value, _ in limits:

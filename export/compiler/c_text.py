@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from export.compiler.formulas import FLOAT_MAX
 from export.compiler.graph import Unsupported
 from export.compiler.loops import View
 
@@ -18,8 +19,9 @@ def c_type(dtype: np.dtype) -> str:
 def literal(value: Any) -> str:
     if isinstance(value, int | np.integer):
         return "INT32_MIN" if value == -(2**31) else str(value)
-    if not np.isfinite(value):
-        raise Unsupported("one of its constants is infinite or no number.")
+    if np.isnan(value):
+        raise Unsupported("one of its constants is no number.")
+    value = np.clip(value, -FLOAT_MAX, FLOAT_MAX)  # C99 has no infinity without math.h, and in a mask this serves
     return f"{np.float32(value)!s}f"
 
 

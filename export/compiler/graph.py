@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -55,11 +55,20 @@ class Node:
         return self.lead(tensor) == 0
 
 
+class Layout(NamedTuple):
+    """What the caller needs to know of an input or an output."""
+
+    shape: tuple[int, ...]
+    scale: float | None
+    zero_point: int
+
+
 @dataclass
 class Graph:
     nodes: list[Node]  # in the order that they run
     inputs: list[Tensor]
     outputs: list[Tensor]
+    layouts: list[Layout]  # of the inputs, then the outputs
 
     def only_readers(self) -> dict[Tensor, Node]:
         """For each tensor that one node reads, and the caller doesn't, that node."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from export.compiler.graph import Graph, Node, Tensor
 
 ALIGNMENT = 4
-BEAM = 48  # partial plans that are kept, for a graph of up to...
-SMALL = 150  # ...this many tensors; a larger one gets fewer
+BEAM, TRIES = 48, 12  # partial plans that are kept, and offsets that each tries
+SMALL = 150  # tensors; with more, the beam narrows, until each tensor just takes the lowest gap
 
 
 class Plan(NamedTuple):
@@ -26,8 +26,9 @@ class Clash(NamedTuple):
     high: int
     but_for_zero: bool = False
 
-    def forbids(self, distance: int) -> bool:
-        return self.low < distance < self.high and not (self.but_for_zero and distance == 0)
+    @property
+    def ranges(self) -> list[tuple[int, int]]:
+        return [(self.low, 0), (0, self.high)] if self.but_for_zero else [(self.low, self.high)]
 
     def mirrored(self) -> Clash:
         return Clash(-self.high, -self.low, self.but_for_zero)
@@ -94,14 +95,15 @@ class Partial(NamedTuple):
 
 def _search(order: list[Tensor], clashes: Clashes) -> Plan:
     """A beam search, which places the tensors in this order."""
-    width = max(2, min(BEAM, BEAM * SMALL**2 // len(order) ** 2))
+    if not (width := min(BEAM, BEAM * SMALL**3 // len(order) ** 3)):
+        return _first_fit(order, clashes)
     turns = {tensor: turn for turn, tensor in enumerate(order)}
     closes = {tensor: max(map(turns.__getitem__, clashes[tensor]), default=0) for tensor in order}
     beam = [Partial(0, {}, ())]
     for turn, tensor in enumerate(order):
         best: dict[tuple[int, ...], Partial] = {}
         for partial in beam:
-            for offset in _offsets(clashes[tensor], partial.open):
+            for offset in islice(_offsets(clashes[tensor], partial.open), TRIES):
                 size = max(partial.size, offset + aligned(tensor.nbytes))
                 still = {one: at for one, at in (*partial.open.items(), (tensor, offset)) if closes[one] > turn}
                 if (key := tuple(still.values())) not in best or size < best[key].size:
@@ -113,9 +115,25 @@ def _search(order: list[Tensor], clashes: Clashes) -> Plan:
     return Plan(beam[0].size, offsets)
 
 
+def _first_fit(order: list[Tensor], clashes: Clashes) -> Plan:
+    offsets: dict[Tensor, int] = {}
+    for tensor in order:
+        offsets[tensor] = next(_offsets(clashes[tensor], offsets))
+    return Plan(max(at + aligned(one.nbytes) for one, at in offsets.items()), offsets)
+
+
 def _offsets(clashes: dict[Tensor, Clash], placed: dict[Tensor, int]) -> Iterator[int]:
-    """Those worth trying: the bottom, beside a placed tensor, or leaving room below for an unplaced one."""
-    near = [(placed[other], clash) for other, clash in clashes.items() if other in placed]
-    tried = {0, *(clash.high for other, clash in clashes.items() if other not in placed)}
-    tried |= {at + distance for at, clash in near for distance in (clash.low, 0, clash.high)}
-    return (one for one in sorted(tried) if one >= 0 and not any(clash.forbids(one - at) for at, clash in near))
+    """Those worth trying, ascending: the bottom, beside a placed tensor, or leaving room below for an unplaced one."""
+    barred = sorted(
+        (placed[one] + low, placed[one] + high)
+        for one, clash in clashes.items()
+        if one in placed
+        for low, high in clash.ranges
+    )
+    room = (clash.high for one, clash in clashes.items() if one not in placed)
+    passed, free_from = 0, 0
+    for offset in sorted({0, *room, *chain.from_iterable(barred)}):
+        while passed < len(barred) and barred[passed][0] < offset:
+            passed, free_from = passed + 1, max(free_from, barred[passed][1])
+        if offset >= free_from:
+            yield offset

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 from export.compiler import c_text
 from export.compiler.fixed_point import sigmoid_table
 from export.compiler.formulas import FUNCTIONS, Formula
-from export.compiler.graph import Graph, Tensor
+from export.compiler.graph import Graph, Layout, Tensor
 from export.compiler.memory import Plan
 
 
@@ -30,6 +30,7 @@ class Port(NamedTuple):
     function: str  # gives its address
     dtype: np.dtype
     size: int
+    layout: Layout
 
     @property
     def nbytes(self) -> int:
@@ -66,7 +67,8 @@ class _Source:
     def __init__(self, plan: Plan, name: str) -> None:
         self._offsets, self._name = plan.offsets, name
         self._defined: dict[Any, str] = {}  # names, by what was asked for
-        self._counts: dict[str, int] = {}
+        self._taken = Counter[str]()
+        self.layer = "output"  # names what is defined; a later layer may use that too
         self.shared: list[str] = []
         self.parts: list[str] = []
 
@@ -84,7 +86,7 @@ class _Source:
     def kernel(self, template: str, **shape: Any) -> str:
         """The name of a function that is made for this shape. Layers that ask alike share it."""
         if (key := (template, *shape.items())) not in self._defined:
-            self._defined[key] = name = self._numbered(template)
+            self._defined[key] = name = self._named(template)
             self.parts.append(self.render(f"{template}.c", name=name, **shape))
         return self._defined[key]
 
@@ -92,7 +94,7 @@ class _Source:
         """The name of an array in flash."""
         array = np.asarray(array, dtype)
         if (key := (array.dtype, array.tobytes())) not in self._defined:
-            self._defined[key] = name = self._numbered(stem)
+            self._defined[key] = name = self._named(stem)
             self.parts.append(self.render("constant.c", name=name, array=array))
         return self._defined[key]
 
@@ -100,7 +102,7 @@ class _Source:
         """A pointer to its first value."""
         if tensor.data is not None:
             return self.constant("values", tensor.data)
-        return f"arena.{tensor.dtype.name} + {self._offsets[tensor] // tensor.dtype.itemsize}"
+        return f"arena.{tensor.dtype.name}{c_text.signed(self._offsets[tensor] // tensor.dtype.itemsize)}"
 
     def expression(self, formula: Formula, inputs: Sequence[str]) -> str:
         """With these names for its inputs."""
@@ -119,18 +121,20 @@ class _Source:
 
         return c_text.bare(text(formula))
 
-    def _numbered(self, stem: str) -> str:
-        self._counts[stem] = self._counts.get(stem, 0) + 1
-        return f"{stem}_{self._counts[stem]}"
+    def _named(self, stem: str) -> str:
+        self._taken[name := f"{self.layer}_{stem}"] += 1
+        return name if self._taken[name] == 1 else f"{name}_{self._taken[name]}"
 
 
 def emit(graph: Graph, plan: Plan, name: str) -> Program:
     source = _Source(plan, name)
     layers = [Layer(f"layer_{number}", node.ops) for number, node in enumerate(graph.nodes, 1)]
     for layer, node in zip(layers, graph.nodes, strict=True):
-        source.parts.append(textwrap.fill(f"/* ---- {layer.function}: {', '.join(node.ops)} ---- */", 120))
+        source.layer = layer.function
+        source.parts.append(source.render("heading.c", node=node, name=layer.function, offsets=plan.offsets))
         source.parts.append(source.render(f"{node.template}.c", node=node, name=layer.function))
-    inputs, outputs = _ports(f"{name}_input", graph.inputs), _ports(f"{name}_output", graph.outputs)
+    inputs = _ports(f"{name}_input", graph.inputs, graph.layouts)
+    outputs = _ports(f"{name}_output", graph.outputs, graph.layouts[len(inputs) :])
     addresses = [source.at(one) for one in (*graph.inputs, *graph.outputs)]
     types = sorted({one.dtype for one in plan.offsets}, key=str)
     whole = {"inputs": inputs, "outputs": outputs, "addresses": addresses, "layers": layers, "arena_bytes": plan.size}
@@ -139,5 +143,8 @@ def emit(graph: Graph, plan: Plan, name: str) -> Program:
     return Program({file: text + "\n" for file, text in sources.items()}, plan.size, inputs, outputs, layers)
 
 
-def _ports(stem: str, tensors: list[Tensor]) -> list[Port]:
-    return [Port(f"{stem}_{place}" if place else stem, one.dtype, one.size) for place, one in enumerate(tensors)]
+def _ports(stem: str, tensors: list[Tensor], layouts: list[Layout]) -> list[Port]:
+    return [
+        Port(f"{stem}_{place}" if place else stem, one.dtype, one.size, layouts[place])
+        for place, one in enumerate(tensors)
+    ]

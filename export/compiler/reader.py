@@ -11,17 +11,20 @@ from ai_edge_litert import schema_py_generated as schema
 
 from catalogue.messages import size
 from catalogue.runtime.errors import listed, reading
-from export.compiler.graph import Graph, Node, Tensor, Unsupported
+from export.compiler.graph import Graph, Layout, Node, Tensor, Unsupported
 from export.compiler.operators import Operand, Operator, require
 from export.compiler.ops import READERS
 from export.compiler.ops.shapes import SHAPE_OPERANDS
 from export.compiler.passes.constants import folded
 from export.tflite.anatomy import op_name, parse, shape
+from export.tflite.shapes import running_shapes
 
 MAX_FILE_BYTES, MAX_ELEMENTS, MAX_OPS = 2**25, 2**24, 5000  # far beyond any microcontroller
 TYPE_NAMES = {number: name.lower() for name, number in vars(schema.TensorType).items() if name.isupper()}
 STORED_TYPES = ("float32", "int8", "uint8", "int16", "int32")
 CONSTANT_TYPES = (*STORED_TYPES, "float16", "int64")
+RESHAPING = ("SHAPE", "SPACE_TO_BATCH_ND")  # after these, the shapes that a file states can't be trusted
+LOOP_ADVICE = " Export the .keras file instead, or convert it with its recurrent layers unrolled."
 
 
 def read(path: Path) -> Graph:
@@ -30,30 +33,37 @@ def read(path: Path) -> Graph:
             raise Unsupported(f"the C target takes files of up to {size(MAX_FILE_BYTES)}.")
         content = path.read_bytes()
         require(content[4:8] == b"TFL3", "it lacks the mark of that format")
-        return _Reader(parse(content)).graph()
+        return _Reader(path, parse(content)).graph()
 
 
 class _Reader:
-    def __init__(self, model: Any) -> None:
-        self._model, self._stated = model, model.subgraphs[0]
+    def __init__(self, path: Path, model: Any) -> None:
+        self._path, self._model, self._stated = path, model, model.subgraphs[0]
         self._operands: dict[int, Operand] = {}  # those that have a value so far
 
     def graph(self) -> Graph:
         operators = self._needed()
         if missing := sorted({name for name, _ in operators} - READERS.keys()):
             names = listed(name if name.isprintable() else ascii(name) for name in missing)
-            raise Unsupported(f"the C target has no {names} op{'s' * (len(missing) > 1)}.")
+            advice = LOOP_ADVICE * ("WHILE" in missing)
+            raise Unsupported(f"the C target has no {names} op{'s' * (len(missing) > 1)}.{advice}")
         if len(operators) > MAX_OPS:
             raise Unsupported(f"the C target takes up to {MAX_OPS:,} ops, not {len(operators):,}.")
+        if any(op_name(self._model, one) in RESHAPING for one in self._stated.operators or []):
+            shapes = running_shapes(self._path)
+            for index, tensor in enumerate(self._stated.tensors):
+                tensor.shape = np.array(shapes.get(index, shape(tensor)), np.int32)
         try:
             self._operands = {index: self._operand(index) for index in self._stated.inputs}
         except Unsupported as cause:
             raise Unsupported(f"the C target can't work {cause}.") from None
         require(all(one.tensor.data is None for one in self._operands.values()), "an input is a constant")
-        inputs = [one.tensor for one in self._operands.values()]
+        inputs = list(self._operands.values())
         nodes = [node for name, operator in operators for node in self._nodes(name, operator)]
         require(inputs and len(self._stated.outputs), "it has no input or no output")
-        return Graph(nodes, inputs, [self._known(index).tensor for index in self._stated.outputs])
+        outputs = list(map(self._known, self._stated.outputs))
+        layouts = [Layout(one.shape, next(iter(one.scales), None), one.zero_point) for one in inputs + outputs]
+        return Graph(nodes, [one.tensor for one in inputs], [one.tensor for one in outputs], layouts)
 
     def _needed(self) -> list[tuple[str, Any]]:
         """The ops that the outputs depend on. Shapes are fixed, so those that only compute a shape are not."""

@@ -30,6 +30,8 @@ def wrapped(model: keras.Model, adapter: Adapter, shape: tuple[int, ...], fed: b
     """It gives our outputs. It takes encoded samples of this shape, or if they are `fed`, what `outer_feed` makes."""
     feed = adapter.feed or Feed.identity(shape[-1])
     head, dense = _head(model, feed, shape)
+    for own in (model, *getattr(getattr(model, "_functional", model), "operations", [])):
+        own.name = f"own_{own.name}"  # Keras would give the layers that we add the same default names
     x = inputs = keras.Input(feed.shape if fed else shape, name="x")
     if not fed:
         head, matrix = head + dense, np.zeros((shape[-1], len(feed.offsets)))

@@ -53,6 +53,8 @@ def convert(run: Run, request: Request, builders: list[Path], folder: Path, note
         else:
             pending.append(precision)
 
+    if pending:
+        note(f"Converting to {', '.join(reversed(pending))}.")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         job = {"run": run.folder, "options": asdict(request), "builders": builders, "to": folder, "scratch": scratch}
         while pending:

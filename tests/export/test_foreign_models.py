@@ -398,3 +398,14 @@ def test_photos_are_resized_as_the_model_learned_them(tmp_path):
     expected = expit(np.abs(20 * (0.2 - tf.image.resize(x / 255, (8, 8)).numpy().mean((1, 2, 3)))))
     np.testing.assert_allclose(probabilities, expected, atol=0.01)
     assert benchmark(result["run"], data=tmp_path / "photos")["results"][0]["accuracy"] == 1
+
+
+def test_a_models_default_layer_names_may_be_those_of_the_layers_around_it():
+    inputs = keras.Input((4, 4, 3))
+    x = keras.layers.Rescaling(1 / 255, name="x")(inputs)
+    x = keras.layers.Multiply(name="multiply")([keras.layers.Activation("relu", name="activation")(x), x])
+    model = keras.Model(inputs, keras.layers.Flatten(name="identity")(x))
+    keras.backend.clear_session()  # as in a process that has only loaded the model
+    assert wrapped(model, Adapter(Feed.identity(3)), (4, 4, 3))(
+        np.full((1, 4, 4, 3), 510.0)
+    ).numpy().mean() == pytest.approx(4)

@@ -69,7 +69,7 @@ def test_the_example_reads_digits_on_a_cortex_m4(exported, folder, digits_run, t
         assert label == answer["label"] == str(digit)
         assert int(percent.strip("(%)")) == pytest.approx(100 * answer["probability"], abs=2)
     wrong = CORTEX_M4.run(program, "example", "digit.png")
-    assert (wrong.returncode, wrong.stdout) == (2, "digit.png is not a file of 64 bytes.\n")
+    assert (wrong.returncode, wrong.stdout) == (2, "digit.png is missing, or not a file of 64 bytes.\n")
 
 
 @pytest.mark.parametrize("core", [RISC_V_32, CORTEX_M4], ids=["risc-v", "cortex-m4"])

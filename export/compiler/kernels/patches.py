@@ -33,13 +33,13 @@ class PatchConvolution(Convolution):
         return self.weights.reshape(self.filters, 1 if whole else self.y.kernel, -1)
 
     @property
-    def pooled(self) -> int:
-        """Pixels for each of the output."""
+    def pool_size(self) -> int:
+        """The pixels that make one of the output."""
         return self.pool[0] * self.pool[1]
 
     @property
     def pixels(self) -> int:
-        return self.output.size // self.filters * self.pooled
+        return self.output.size // self.filters * self.pool_size
 
     @property
     def is_hot(self) -> bool:
@@ -49,12 +49,12 @@ class PatchConvolution(Convolution):
     def pool_over(self, height: int, width: int) -> None:
         self.pool = height, width
         self.y, self.x = (one._replace(output=one.output // n * n) for one, n in ((self.y, height), (self.x, width)))
-        self.scratch["pooled"] = Tensor.of("int8", self.pooled * self.filters)
+        self.scratch["pooled"] = Tensor.of("int8", self.pool_size * self.filters)
 
     def lead(self, tensor: Tensor) -> int:
         """A step's patches are copied before it writes, so only later steps' inputs must last."""
         firsts = first_pixels(self.batches, self.y, self.x)[:, :: self.pool[0], :: self.pool[1]].ravel()
-        step = self.together if self.pooled == 1 else 1
+        step = self.together if self.pool_size == 1 else 1
         starts = np.arange(0, len(firsts), step).clip(max=len(firsts) - step)
         needed = still_needed(firsts)[starts[1:]] * self.channels
         return int(((starts[:-1] + step) * self.filters - needed).max(initial=0))

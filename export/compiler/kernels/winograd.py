@@ -24,7 +24,7 @@ MAX_CHANNELS = 256  # with more, the sums could overflow
 @dataclass(eq=False)
 class Winograd(Convolution):
     template = "winograd"
-    pooled: bool  # only the largest of each 2 x 2 outputs is kept
+    pools: bool  # only the largest of each 2 x 2 outputs is kept
     at_once: int  # filters, for each pass over the input
 
     @staticmethod
@@ -78,5 +78,5 @@ class Winograd(Convolution):
         starts = np.arange(0, self.tiles, 2).clip(max=self.tiles - 2)
         needed = still_needed(first_pixels(self.batches, *self.tile_axes).ravel())[starts[1:]] * self.channels
         rows, columns = np.divmod(starts[:-1] + 1, self.x.output // 2)
-        ends = starts[:-1] + 2 if self.pooled else (2 * rows + 1) * self.x.output + 2 * columns + 2
+        ends = starts[:-1] + 2 if self.pools else (2 * rows + 1) * self.x.output + 2 * columns + 2
         return int((ends * self.filters - needed).max(initial=0))

@@ -42,7 +42,8 @@ def _sum(op: Operator) -> Formula:
     a, b, scale = _on_common_scale(op, headroom)
     total = (a + b if sign > 0 else a - b).rescaled(Rescale.of(scale / (2**headroom * op.output.scale)))
     exact = op.output.stored(total, op.activation)
-    return (op.output.dtype == np.int8 and _as_plane(op, sign, exact)) or exact
+    worth_a_search = op.output.dtype == np.int8 and op.output.tensor.size >= 128
+    return (worth_a_search and _as_plane(op, sign, exact)) or exact
 
 
 def _as_plane(op: Operator, sign: int, exact: Formula) -> Formula | None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from export.compiler.fixed_point import Rescale
-from export.compiler.graph import Node, Unsupported
+from export.compiler.graph import Node, Tensor, Unsupported
+from export.compiler.loops import Loops
 from export.compiler.operators import Operator, require
+from export.compiler.ops.movement import Copy
 from export.compiler.windows import Axis, axes
 
 BIAS_TYPES = {"float32": ["float32"], "int8": ["int32"], "int16": ["int64", "int32"]}  # the first if there is none
@@ -43,6 +46,11 @@ class Convolution(Node):
         return self.y.is_padded or self.x.is_padded
 
     @property
+    def is_depthwise(self) -> bool:
+        """With one filter for each channel."""
+        return self.groups == self.filters == self.channels
+
+    @property
     def is_int8(self) -> bool:
         return self.output.dtype == self.weights.dtype == np.int8
 
@@ -58,7 +66,7 @@ class Convolution(Node):
     @property
     def lanes(self) -> int:
         """The filters that the plain kernel sums side by side."""
-        count = self.filters if self.groups == self.filters == self.channels else self.filters // self.groups
+        count = self.filters if self.is_depthwise else self.filters // self.groups
         return max(lanes for lanes in range(1, 9) if count % lanes == 0)
 
     def sums_between(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -104,6 +112,23 @@ def _spatial(op: Operator) -> Iterator[Node]:
     yield _convolution(op, op[0].shape[0], *axes(op, height, width), weights, op[0].shape[3])
 
 
+def _transposed(op: Operator) -> Iterator[Node]:
+    """A plain convolution with the filter turned round, over the input spread out with zeros."""
+    source, kernel, output = op[2], op[1], op.output
+    (batches, *sizes, channels), weights = source.shape, kernel.constant("weights")[:, ::-1, ::-1]
+    # The output's axes as the input of the convolution whose transpose this is.
+    forward = axes(Operator(op.name, [output], [source], op.options), *weights.shape[1:3])
+    y, x = (
+        Axis((size - 1) * one.stride + 1, one.size, one.kernel, padding=one.kernel - 1 - one.padding)
+        for size, one in zip(sizes, forward, strict=True)
+    )
+    shape = batches, y.size, x.size, channels
+    spread = replace(source, tensor=Tensor(source.dtype, math.prod(shape)), shape=shape)
+    loops = Loops.over(spread.positions[:, :: forward[0].stride, :: forward[1].stride], source.positions)
+    yield Copy([source.tensor], spread.tensor, [loops], source.zero_point)
+    yield _convolution(replace(op, operands=[spread, kernel, op.optional(3)]), batches, y, x, weights, channels)
+
+
 def _dense(op: Operator) -> Iterator[Node]:
     if getattr(op.options, "weightsFormat", 0):
         raise Unsupported("with shuffled weights")
@@ -114,4 +139,4 @@ def _dense(op: Operator) -> Iterator[Node]:
     yield _convolution(op, 1, Axis(1, 1), Axis(rows, rows), weights.reshape(units, 1, 1, depth), depth)
 
 
-READERS = {"CONV_2D": _spatial, "DEPTHWISE_CONV_2D": _spatial, "FULLY_CONNECTED": _dense}
+READERS = {"CONV_2D": _spatial, "DEPTHWISE_CONV_2D": _spatial, "TRANSPOSE_CONV": _transposed, "FULLY_CONNECTED": _dense}

@@ -72,6 +72,38 @@ def _view(op: Operator) -> Iterator[Node]:
     yield _selection(op[0], VIEWS[op.name](op), op.output)
 
 
+def _tile(op: Operator) -> Iterator[Node]:
+    """Each axis is cut in two: the copies, and the input's own."""
+    op.number_type(0, among=ANY_TYPE)
+    source, output = op[0], op.output
+    cut = [size for whole, own in zip(output.shape, source.shape, strict=True) for size in (whole // own, own)]
+    repeated = np.broadcast_to(np.expand_dims(source.positions, tuple(range(0, len(cut), 2))), cut)
+    yield Copy([source.tensor], output.tensor, [Loops.over(output.positions.reshape(cut), repeated)])
+
+
+def _phases(op: Operator, space: Operand, batches: Operand) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A dilated convolution takes every nth position as an image of its own. Gives its positions in both tensors."""
+    steps, margins = op[1].constant("a block").tolist(), op[2].constant("margins")[:, 0].tolist()
+    images = batches.positions.reshape(-1, space.shape[0], *batches.shape[1:])
+    for image, phase in zip(images, np.ndindex(*steps), strict=True):
+        skipped, firsts = np.divmod(np.subtract(phase, margins), steps)
+        values = space.positions[(slice(None), *map(slice, firsts, [None] * len(steps), steps))]
+        if values.size:
+            yield values, image[(slice(None), *map(slice, -skipped, values.shape[1 : 1 + len(steps)] - skipped))]
+
+
+def _space_to_batch(op: Operator) -> Iterator[Node]:
+    op.number_type(0)
+    pieces = [Loops.over(to, source) for source, to in _phases(op, op[0], op.output)]
+    yield Copy([op[0].tensor] * len(pieces), op.output.tensor, pieces, op.output.zero_point)
+
+
+def _batch_to_space(op: Operator) -> Iterator[Node]:
+    op.number_type(0)
+    pieces = [Loops.over(to, source) for to, source in _phases(op, op.output, op[0])]
+    yield Copy([op[0].tensor] * len(pieces), op.output.tensor, pieces)
+
+
 def _cut(whole: Operand, parts: list[Operand], axis: int) -> list[np.ndarray]:
     """The positions of the whole that each part has. Parts with an axis less have one each."""
     sizes = [one.shape[axis] if len(one.shape) == len(whole.shape) else 1 for one in parts]
@@ -114,4 +146,5 @@ READERS = (
     | dict.fromkeys(["SPLIT", "SPLIT_V", "UNPACK"], _split)
     | dict.fromkeys(["CONCATENATION", "PACK"], _join)
     | dict.fromkeys(["PAD", "PADV2"], _pad)
+    | {"TILE": _tile, "SPACE_TO_BATCH_ND": _space_to_batch, "BATCH_TO_SPACE_ND": _batch_to_space}
 )

@@ -13,6 +13,8 @@ SHAPE_OPERANDS = {
     "EXPAND_DIMS": 1,
     "BROADCAST_TO": 1,
     "FILL": 0,
+    "TILE": 1,
+    "TRANSPOSE_CONV": 0,
     "RESIZE_BILINEAR": 1,
     "RESIZE_NEAREST_NEIGHBOR": 1,
     "ZEROS_LIKE": 0,

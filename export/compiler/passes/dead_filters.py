@@ -1,4 +1,4 @@
-"""Remove int8 channels that never change, or that nothing reads. Weight decay leaves many: see docs/compiler.md."""
+"""Remove int8 channels that never change, or that nothing reads. Weight decay leaves many."""
 
 from __future__ import annotations
 
@@ -35,6 +35,10 @@ def _is_int8(node: Node | None) -> TypeGuard[Convolution]:
     return isinstance(node, Convolution) and node.is_int8
 
 
+def _keeps_channels_apart(node: Node | None) -> TypeGuard[Convolution | Pool]:
+    return isinstance(node, Pool) or (_is_int8(node) and node.is_depthwise and node.groups > 1)
+
+
 def _chains(graph: Graph) -> Iterator[Chain]:
     readers = graph.only_readers()
     for maker in graph.nodes:
@@ -42,9 +46,7 @@ def _chains(graph: Graph) -> Iterator[Chain]:
             continue
         between: list[Convolution | Pool] = []
         node, count = readers.get(maker.output), maker.filters
-        while (
-            isinstance(node, Pool) or (_is_int8(node) and node.groups == node.filters > 1)
-        ) and node.channels == count:
+        while _keeps_channels_apart(node) and node.channels == count:
             between.append(node)
             node = readers.get(node.output)
         if _is_int8(node) and node.groups == 1 and node.channels % count == 0:  # a multiple after flattening

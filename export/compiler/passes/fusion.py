@@ -4,23 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from export.compiler.elementwise import Elementwise
 from export.compiler.graph import Graph
 from export.compiler.kernels.patches import PatchConvolution
 from export.compiler.ops.lstm import Lstm
 from export.compiler.ops.movement import Copy
 from export.compiler.ops.pooling import Pool
-from export.compiler.passes.tables import set_table, table_of
 
 MAX_POOLED = 16  # pixels, whose outputs wait side by side
-
-
-def fuse_tables(graph: Graph) -> None:
-    for first, second in graph.links():
-        if (inner := table_of(first)) and (outer := table_of(second)):
-            assert isinstance(second, Elementwise)
-            graph.merge(first, second)
-            set_table(second, inner[0], outer[1][inner[1].astype(int) - np.iinfo(first.output.dtype).min])
 
 
 def fuse_last_steps(graph: Graph) -> None:

@@ -14,8 +14,11 @@ def fold_pads(graph: Graph) -> None:
     for pad, conv in graph.links():
         if not (isinstance(pad, Pad) and isinstance(conv, Convolution) and pad.background == conv.input_zero):
             continue
-        if pad.shape == (conv.batches, conv.y.size, conv.x.size, conv.channels) and not pad.widths[[0, 3]].any():
-            conv.y, conv.x = _unpadded(conv.y, pad.widths[1]), _unpadded(conv.x, pad.widths[2])
+        shape, widths = pad.shape, pad.widths
+        if len(shape) == 3:  # of a series, which becomes an image one row high
+            shape, widths = (shape[0], 1, *shape[1:]), np.insert(widths, 1, 0, 0)
+        if shape == (conv.batches, conv.y.size, conv.x.size, conv.channels) and not widths[[0, 3]].any():
+            conv.y, conv.x = _unpadded(conv.y, widths[1]), _unpadded(conv.x, widths[2])
             graph.merge(pad, conv)
 
 

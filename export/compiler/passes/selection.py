@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import fields
 
 from export.compiler import memory
@@ -19,19 +20,16 @@ MAX_COST = 0.85  # ...where it takes at most this share of a layer's cycles
 
 
 def choose_kernels(graph: Graph) -> None:
-    weights = sum(node.weights.nbytes for node in graph.nodes if isinstance(node, Convolution))
-    for node in graph.nodes:
-        if isinstance(node, Convolution):  # a byte matters more in a small model
-            node.byte_cost = min(MAX_BYTE_COST, 2**19 / weights)
-    graph.nodes = list(map(_fastest, graph.nodes))
-
-
-def _fastest(node: Node) -> Node:
-    if isinstance(node, Convolution) and node.is_int8:
-        for kernel in KERNELS:
-            if kernel.suits(node):
-                return kernel(**vars(node))
-    return node
+    convolutions = [node for node in graph.nodes if isinstance(node, Convolution)]
+    uses = Counter(node.weights.tobytes() for node in convolutions)
+    byte_cost = min(MAX_BYTE_COST, 2**19 / (1 + sum(map(len, uses))))  # a byte matters more in a small model
+    faster: dict[Node, Node] = {}
+    for node in filter(lambda one: one.is_int8, convolutions):
+        node.byte_cost = byte_cost
+        # The first kernel stores each filter with its bias and scale, so layers could not share their weights.
+        kernels = KERNELS[1:] if uses[node.weights.tobytes()] > 1 else KERNELS
+        faster[node] = next((kernel(**vars(node)) for kernel in kernels if kernel.suits(node)), node)
+    graph.nodes = [faster.get(node, node) for node in graph.nodes]
 
 
 def trade_memory_for_speed(graph: Graph) -> None:
@@ -45,7 +43,7 @@ def trade_memory_for_speed(graph: Graph) -> None:
             common = {one.name: getattr(node, one.name) for one in fields(Convolution)}
             for passes in range(1, node.filters // BLOCK + 1):
                 at_once = BLOCK * -(-node.filters // (BLOCK * passes))
-                faster = Winograd(**common, pooled=node.pooled > 1, at_once=at_once)
+                faster = Winograd(**common, pools=node.pool_size > 1, at_once=at_once)
                 if faster.cost <= MAX_COST and memory.least_bytes(faster, live[step], live[step + 1]) <= limit:
                     graph.nodes[step] = faster
                     break

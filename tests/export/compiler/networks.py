@@ -147,7 +147,7 @@ class Network(File):
 
     def dead_filters(self, x):
         x = self.conv(x, 16, dead=0.6, groups=1)
-        x = self.pick(lambda x: x, self.pool, lambda x: self.depthwise(x, 1))(x)
+        x = self.pick(lambda x: x, self.pool, lambda x: self.depthwise(x, 1), lambda x: self.conv(x, 8, groups=8))(x)
         return self.pick(self.conv, self.dense)(x, dead=0.3)
 
     def residual(self, x):
@@ -270,6 +270,26 @@ class Network(File):
             return x
         return self.op("CONCATENATION", parts[::-1], self.like(x), "Concatenation", axis=axis - self.pick(0, 4))
 
+    def transposed_conv(self, x):
+        kernel, stride, same = (
+            self.pick((3, 3), (2, 2), (4, 1)),
+            self.pick((2, 2), (1, 1), (3, 1)),
+            self.pick(True, False),
+        )
+        size = np.array(x.shape[1:3]) * stride + (0 if same else (np.array(kernel) - stride).clip(0))
+        weights, bias = self.weights(x, (self.pick(1, 4, 6), *kernel, x.shape[3]))
+        activation, shape = self.pick(NONE, RELU), (x.shape[0], *size, weights.shape[0])
+        options = {
+            "padding": int(not same),
+            "strideH": stride[0],
+            "strideW": stride[1],
+            "fusedActivationFunction": activation,
+        }
+        inputs = [self.constant(shape), weights, x, bias]
+        return self.op(
+            "TRANSPOSE_CONV", inputs, self.result(shape, self.spread(x), activation), "TransposeConv", **options
+        )
+
     def resize(self, x):
         name, table = self.pick(
             ("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor")
@@ -314,7 +334,7 @@ class Network(File):
     def grow(self, layers):
         """`ends` are the results that no other op reads."""
         heavy = [self.conv] * 4 + [self.depthwise] * 3 + [self.dense, self.pooled_conv, self.padded_conv]
-        heavy += [self.dead_filters, self.residual, self.wide_conv]
+        heavy += [self.dead_filters, self.residual, self.wide_conv, self.transposed_conv]
         light = [
             self.pool,
             self.binary,

@@ -62,7 +62,16 @@ def gcc_for_cortex_m4(program, folder, *flags):
         *STRICT,
         *flags,
     ]
-    command += ["-nostartfiles", f"-Wl,-e,model_invoke,{kept}", "-T", LINKER_SCRIPT, "model.c", "-o", "model.elf"]
+    command += [
+        "-nostartfiles",
+        "-Wl,--defsym=__stack_chk_guard=0x1000,--defsym=__stack_chk_fail=1",
+        f"-Wl,-e,model_invoke,{kept}",
+        "-T",
+        LINKER_SCRIPT,
+        "model.c",
+        "-o",
+        "model.elf",
+    ]
     subprocess.run(command, cwd=folder, check=True)
     return Emulator((folder / "model.elf").read_bytes(), CORES["cortex-m4"].timing)
 

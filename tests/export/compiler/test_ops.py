@@ -6,6 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.devices.cortex_m.cores import CORES
+from benchmarks.devices.cortex_m.firmware import EmulatedBuild
 from catalogue.runtime.errors import InputError
 from export.compiler import Unsupported, compiled
 from export.targets.c.host import HostBuild
@@ -54,8 +56,10 @@ def test_int16_squashing_on_every_value(name, tmp_path):
 
 
 def test_float_functions_over_their_range(tmp_path):
-    net, wide = Network(0, "float32"), np.geomspace(1e-30, 1e30, 400, dtype=np.float32)
-    usual = np.concatenate([np.linspace(-80, 80, 300), np.linspace(-0.3, 0.3, 99), [0]]).astype(np.float32)
+    net, wide = Network(0, "float32"), np.float32([0, np.inf, *np.geomspace(1e-44, 3e38, 398)])
+    usual = np.concatenate([np.linspace(-80, 80, 297), [88.5, 100, -100], np.linspace(-0.3, 0.3, 99), [0]]).astype(
+        np.float32
+    )
     sample = [wide if name in ("SQRT", "RSQRT", "LOG") else usual for name in UNARY["float32"]]
     for name in UNARY["float32"]:
         x = net.start((400,))
@@ -161,6 +165,8 @@ def test_ops_that_move_or_make_values(tmp_path):
         net.op("EXPAND_DIMS", [rows, net.constant(0)], net.like(x, (1, 4, 3))): values,
         net.op("REVERSE_V2", [x, net.constant([0, 2])], net.like(x)): values[::-1, :, ::-1],
         net.op("BROADCAST_TO", [x, net.constant([4, 2, 3])], net.like(x, (4, 2, 3))): values.repeat(2, 1),
+        net.op("TILE", [x, net.constant([2, 3, 1])], net.like(x, (8, 3, 3))): np.tile(values, (2, 3, 1)),
+        net.op("MAXIMUM", [x, net.constant(-np.inf, "float32")], net.like(x)): values,
         net.op("ZEROS_LIKE", [x], net.like(x)): 0 * values,
         net.op("FILL", [net.constant([2]), net.constant(7, "float32")], net.like(x, [2])): [7, 7],
         net.op("UNSORTED_SEGMENT_SUM", [rows, net.constant([2, 0, 2, 2]), net.constant(3)], net.like(x, (3, 3))): [
@@ -202,6 +208,7 @@ def test_the_code_is_clean_cpp_and_calls_no_library(tmp_path):
             "-mfloat-abi=hard",
             *running.STRICT[1:],
             "-ffreestanding",
+            "-fno-exceptions",
         ]
         subprocess.run([*flags, "-c", "model.c"], cwd=tmp_path, check=True)
         needed = subprocess.check_output([need("arm-none-eabi-nm"), "-uj", "model.o"], cwd=tmp_path, text=True)
@@ -212,6 +219,7 @@ def test_the_code_is_clean_cpp_and_calls_no_library(tmp_path):
     ("name", "dtype", "second", "reason"),
     [
         ("GELU", "float32", None, "has no GELU op."),
+        ("WHILE", "float32", None, "has no WHILE op. Export the .keras file instead"),
         ("EXP", "int8", None, "has no EXP op on int8."),
         ("ADD", "uint8", "uint8", "has no ADD op on uint8."),
         ("MUL", "int8", "float32", "has no MUL op on int8 with float32."),
@@ -225,6 +233,27 @@ def test_a_refusal_names_the_op(name, dtype, second, reason, tmp_path):
     net.op(name, inputs, net.like(inputs[0]))
     with pytest.raises(Unsupported, match=re.escape(reason)):
         compiled(net.save(tmp_path / "net.tflite"))
+
+
+def test_layers_that_share_weights_store_them_once(tmp_path):
+    net = Network(0)
+    inputs = [net.input((1, 5, 5, 32), "int8", 0.03) for _ in range(6)]
+    weights = net.weights(inputs[0], (32, 3, 3, 32))
+    for x in inputs:
+        net.op("CONV_2D", [x, *weights], net.result((1, 5, 5, 32), 1), "Conv2D", strideH=1, strideW=1)
+    program = assert_exact(net, net.sample(), tmp_path, net.results)
+    assert EmulatedBuild.of(program, CORES["cortex-m4"]).emulator.flash_bytes < 2 * 32 * 9 * 32
+
+
+def test_a_long_unrolled_recurrence(tmp_path):
+    """It has too many tensors in use at once for the planner's search."""
+    net, states = Network(0), []
+    x = net.start((250, 8))
+    steps = net.op("UNPACK", [x], [net.like(x, [8]) for _ in range(250)], "Unpack", num=250)
+    for step in steps:
+        states.append(net.op("MAXIMUM", [step, (states or steps)[-1]], net.like(step)))
+    net.op("PACK", states, net.like(x), "Pack", valuesCount=250)
+    assert assert_exact(net, net.sample(), tmp_path).arena_bytes <= 2 * 250 * 8 + 16
 
 
 def test_a_huge_tensor_is_refused_at_once(tmp_path):

@@ -49,10 +49,11 @@ def test_constants_are_folded_into_weights(tmp_path):
 
 def test_ops_that_only_compute_a_shape_are_left_out(net, after):
     x = net.start((1, 4, 4, 2))
-    shape = net.op("REDUCE_PROD", [net.op("SHAPE", [x], net.tensor([4], "int32"))], net.tensor([1], "int32"))
-    net.op("RESHAPE", [x, shape], net.like(x, [32]))
+    shape = net.op("SHAPE", [x], net.tensor([4], "int32"), "Shape", outType=2)
+    size = net.op("REDUCE_PROD", [shape, net.constant([0])], net.tensor([1], "int32"), "Reducer", keepDims=True)
+    net.op("RESHAPE", [x, size], net.like(x, [1]))  # a placeholder, as converters leave
     graph = after()
-    assert not graph.nodes and graph.outputs == graph.inputs
+    assert not graph.nodes and graph.outputs == graph.inputs and graph.layouts[-1].shape == (32,)
 
 
 @pytest.mark.parametrize(("value", "left"), [(False, ["Convolution"]), (True, ["Pad", "Convolution"])])
@@ -69,7 +70,7 @@ def test_a_pad_that_is_an_output_stays(net, after):
 def test_a_chain_of_functions_becomes_one_table(net, after):
     net.unary(net.squash(net.unary(net.start((1, 8, 8, 4)), "ABS")), "LEAKY_RELU")
     assert [node.formula.function for node in after(tables.tabulate).nodes] == ["lookup"] * 3
-    (node,) = after(fusion.fuse_tables).nodes
+    (node,) = after(tables.fuse_tables).nodes
     assert node.ops == ["ABS", "TANH", "LEAKY_RELU"]
 
 

@@ -45,8 +45,11 @@ def test_every_layer_equals_the_reference(kind, seed, tmp_path):
         program, expected = compiled(path), running.reference(path, sample, len(values))
         here = running.sanitized(program, sample, tmp_path)
         assert_equal(net, values, here, expected)
-        by_gcc = running.gcc_for_cortex_m4(program, tmp_path, ["-Os", "-O2", "-O0"][seed % 3])
-        for core in ("cortex-m4", "cortex-m0plus" if values is net.results else by_gcc):
+        flags = [["-Os"], ["-O2"], ["-O0"], ["-O2", "-fstack-protector-all"]][seed % 4]
+        others = (
+            [] if values is net.results else [running.gcc_for_cortex_m4(program, tmp_path, *flags), "cortex-m0plus"]
+        )
+        for core in ("cortex-m4", *others):
             for value, there, wanted in zip(values, running.emulated(program, sample, core), here, strict=True):
                 np.testing.assert_array_equal(there, wanted, f"tensor {value.index} on {core}")
 
@@ -71,6 +74,9 @@ def test_the_random_networks_reach_every_op_and_kernel_with_varied_values(tmp_pa
         "ZEROS_LIKE",
         "BROADCAST_TO",
         "REVERSE_V2",
+        "TILE",
+        "SPACE_TO_BATCH_ND",
+        "BATCH_TO_SPACE_ND",
         "UNSORTED_SEGMENT_SUM",
     }
     assert ops >= READERS.keys() - tested_apart - {*UNARY["float32"]}
