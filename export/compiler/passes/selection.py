@@ -14,7 +14,7 @@ from export.compiler.kernels.winograd import Winograd
 from export.compiler.ops.convolution import Convolution
 
 KERNELS = (TwoPatches, SinglePatch, PlanarDepthwise)  # the first that suits; or else the plain kernel stays
-MAX_BYTE_COST = 48
+SMALL_MODEL, MAX_BYTE_COST = 2**16, 48  # in a model with fewer bytes of weights, each byte of code matters more
 MAX_GROWTH = 4 / 3  # of the arena, for Winograd's kernel...
 MAX_COST = 0.85  # ...where it takes at most this share of a layer's cycles
 
@@ -22,7 +22,7 @@ MAX_COST = 0.85  # ...where it takes at most this share of a layer's cycles
 def choose_kernels(graph: Graph) -> None:
     convolutions = [node for node in graph.nodes if isinstance(node, Convolution)]
     uses = Counter(node.weights.tobytes() for node in convolutions)
-    byte_cost = min(MAX_BYTE_COST, 2**19 / (1 + sum(map(len, uses))))  # a byte matters more in a small model
+    byte_cost = min(MAX_BYTE_COST, (SMALL_MODEL / (1 + sum(map(len, uses)))) ** 2)
     faster: dict[Node, Node] = {}
     for node in filter(lambda one: one.is_int8, convolutions):
         node.byte_cost = byte_cost
