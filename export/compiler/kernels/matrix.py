@@ -77,23 +77,25 @@ class Matrix(NamedTuple):
     bias: np.ndarray
     chunks: int
     depth: int  # with padding
+    batch: int  # filters at a time
 
     @classmethod
-    def of(cls, weights: np.ndarray, bias: np.ndarray, input_zero: int) -> Matrix:
+    def of(cls, weights: np.ndarray, bias: np.ndarray, input_zero: int, chunks: int = 1, batch: int = BATCH) -> Matrix:
         """From [filters, run] or [filters, runs, run]."""
         rows = in_widened_order(weights.reshape(len(weights), -1, weights.shape[-1]))
-        chunks = 1
         while not sums_fit((cut := padded(rows, BLOCK, 4 * chunks)).reshape(len(cut), chunks, -1)):
             chunks += 1 + chunks // 4
-        parts = [part for at in range(0, len(cut), BATCH) for part in np.hsplit(cut[at : at + BATCH], chunks)]
+        parts = [part for at in range(0, len(cut), batch) for part in np.hsplit(cut[at : at + batch], chunks)]
         bias = padded(folded_bias(weights, bias, input_zero), BLOCK)
-        return cls(np.concatenate([packed(part).ravel() for part in parts]), bias, chunks, cut.shape[1])
+        return cls(
+            np.concatenate([packed(part).ravel() for part in parts]), bias, chunks, cut.shape[1], min(batch, len(cut))
+        )
 
     @property
-    def batch(self) -> int:
-        return min(BATCH, len(self.bias))
+    def chunk(self) -> int:
+        return self.depth // self.chunks
 
     def unrolling(self, vectors: int, byte_cost: float) -> Unrolling:
         """In steps of four values."""
         calls = vectors * self.chunks * len(self.bias) // BLOCK
-        return Unrolling.of(self.depth // self.chunks // 4, calls, 60 * byte_cost, most=MAX_UNROLLED * 3 // 4)
+        return Unrolling.of(self.chunk // 4, calls, 60 * byte_cost, most=MAX_UNROLLED * 3 // 4)

@@ -14,6 +14,7 @@ from export.compiler.ops.convolution import Convolution
 from export.compiler.windows import first_pixels, still_needed
 
 MAX_OFFSET = 4095  # of a load or a store
+MAX_DEPTH = 2**14 - 4  # the bytes of two such patches fit in a 16-bit immediate
 
 
 @dataclass(eq=False)
@@ -93,11 +94,10 @@ class TwoPatches(PatchConvolution):
 
     @staticmethod
     def suits(conv: Convolution) -> bool:
-        several = (
-            conv.output.size > conv.filters and conv.filters + BLOCK <= MAX_OFFSET and conv.weights[0].size < 2**14
-        )
+        weights = conv.weights.reshape(conv.filters, -1)
+        in_reach = conv.filters + BLOCK <= MAX_OFFSET and weights.shape[1] <= MAX_DEPTH and matrix.sums_fit(weights)
         usual = conv.limits == (-128, 127) and conv.shifts_right
-        return SinglePatch.suits(conv) and several and usual and matrix.sums_fit(conv.weights.reshape(conv.filters, -1))
+        return SinglePatch.suits(conv) and conv.output.size > conv.filters and usual and in_reach
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,10 +10,11 @@ from export.compiler.graph import Graph, Node
 from export.compiler.kernels.matrix import BLOCK
 from export.compiler.kernels.patches import PatchConvolution, SinglePatch, TwoPatches
 from export.compiler.kernels.planes import PlanarDepthwise
+from export.compiler.kernels.rows import LongRow
 from export.compiler.kernels.winograd import Winograd
 from export.compiler.ops.convolution import Convolution
 
-KERNELS = (TwoPatches, SinglePatch, PlanarDepthwise)  # the first that suits; or else the plain kernel stays
+KERNELS = (TwoPatches, LongRow, SinglePatch, PlanarDepthwise)  # the first that suits; or else the plain kernel stays
 SMALL_MODEL, MAX_BYTE_COST = 2**16, 48  # in a model with fewer bytes of weights, each byte of code matters more
 MAX_GROWTH = 4 / 3  # of the arena, for Winograd's kernel...
 MAX_COST = 0.85  # ...where it takes at most this share of a layer's cycles

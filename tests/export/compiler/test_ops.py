@@ -157,6 +157,13 @@ def test_winograd_in_place_and_in_passes(shape, filters, same, pooled, tmp_path)
     assert (at_once < filters) == (filters == 40)
 
 
+@pytest.mark.parametrize(("size", "units"), [(513, 3), (1024, 128), (3071, 130)])
+def test_a_long_row_takes_little_more_ram_than_itself(size, units, tmp_path):
+    net = Network(0)
+    net.dense(net.start((1, 1, 1, size)), units)
+    assert assert_exact(net, net.sample(), tmp_path, cores=["cortex-m4"]).arena_bytes < size + 1700
+
+
 def test_ops_that_move_or_make_values(tmp_path):
     net, values = Network(0, "float32"), np.arange(12, dtype=np.float32).reshape(4, 1, 3)
     x = net.start(values.shape)
