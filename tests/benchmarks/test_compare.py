@@ -228,7 +228,9 @@ def entry(digits, name, size, wrong, status="fits"):
     hits = np.ones(240)
     hits[wrong] = 0
     scores = TrialScores([digits], [hits] * 3, [np.ones(360)] * 3)
-    row = SimpleNamespace(name=name, precision="int8", stored_bytes=size, status=status, val_score=hits.mean())
+    row = SimpleNamespace(
+        name=name, precision="int8", cycles=None, stored_bytes=size, status=status, val_score=hits.mean()
+    )
     row.measure, row.flash_bytes = digits.decoder.metric, None
     return Entry(SimpleNamespace(), scores, row)
 
