@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from array import array
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +71,6 @@ class Emulator:
         blocks = self._trace(function)
         stack = self.read(STACK_TOP - STACK_BYTES, STACK_BYTES).lstrip(bytes([PAINT]))
 
-        @cache
         def cost(block: int) -> tuple[int, int]:
             code = timing.decode(self.read(block >> 32, block & 0xFFFF_FFFF))
             return len(code), self._timing.of_block(code)
